@@ -1,0 +1,1 @@
+"""HFR runs a release's test plan on scarce hardware testbeds."""

@@ -1,0 +1,61 @@
+"""Settings that come from environment variables."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hfr_celery.errors import InputError
+
+_REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+
+
+def _variable(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def secret(name: str) -> str:
+    """The content of the file that `<name>_FILE` names, read anew each time; else the variable `name`."""
+    if not (path := _variable(f"{name}_FILE")):
+        return _variable(name)
+    try:
+        return Path(path).read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
+        raise InputError(f"{name}_FILE: cannot read {path}: {cause}") from None
+
+
+@dataclass(frozen=True)
+class Environment:
+    config_path: Path
+    export_base: Path
+    state_dir: Path
+    github_url: str
+    github_account: str
+    github_repo: str
+    redis_url: str = field(repr=False)  # empty for a private Redis
+
+    @classmethod
+    def read(cls) -> "Environment":
+        redis_url = secret("HFR_REDIS_URL")
+        if redis_url and not redis_url.startswith(_REDIS_SCHEMES):
+            raise InputError(f"HFR_REDIS_URL must start with {' or '.join(_REDIS_SCHEMES)}")
+        return cls(
+            config_path=Path(_variable("PATH_CONFIG", "app_conf.yaml")),
+            export_base=Path(_variable("PATH_OPER", ".")),
+            state_dir=Path(_variable("HFR_STATE_DIR", ".hfr")).resolve(),
+            github_url=_variable("GITHUB_URL", "https://api.github.com").rstrip("/"),
+            github_account=_variable("GITHUB_ACCOUNT").strip("/"),
+            github_repo=_variable("GITHUB_REPO").strip("/"),
+            redis_url=redis_url,
+        )
+
+    @property
+    def repository_url(self) -> str:
+        """The repository's root in GitHub's API."""
+        if not self.github_url.startswith(("https://", "http://")):
+            raise InputError("GITHUB_URL must start with https:// or http://")
+        if "/" in self.github_repo:
+            return f"{self.github_url}/repos/{self.github_repo}"
+        if not (self.github_account and self.github_repo):
+            raise InputError("workflows need GITHUB_ACCOUNT and GITHUB_REPO to be set, such as fdio and csit")
+        return f"{self.github_url}/repos/{self.github_account}/{self.github_repo}"

@@ -1,0 +1,101 @@
+"""The settings file, `app_conf.yaml`."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, model_validator
+
+from hfr_celery.config.document import Document, read_document
+from hfr_celery.config.validation import FileModel, Name, VerdictName, any_case, validate
+from hfr_celery.core.verdicts import Verdict
+
+Positive = Annotated[float, Field(gt=0, le=1e8, allow_inf_nan=False)]
+Count = Annotated[int, Field(ge=0)]
+
+
+class LogLevel(StrEnum):
+    NOTSET = "NOTSET"
+    DEBUG = "DEBUG"
+    INFO = "INFO"
+    WARNING = "WARNING"
+    ERROR = "ERROR"
+    CRITICAL = "CRITICAL"
+
+
+class Tap(FileModel):
+    """Where OpenTAP is installed, for `Run.TapExecute`."""
+
+    enabled: bool = Field(False, alias="Enabled")
+    open_tap: bool = Field(True, alias="OpenTap")
+    exe: str = Field("tap.exe", alias="Exe")
+    folder: str = Field("C:/Program Files/OpenTAP", alias="Folder")
+    results: str = Field("C:/Program Files/OpenTAP/Results", alias="Results")
+    ensure_closed: bool = Field(True, alias="EnsureClosed")
+
+
+class Settings(FileModel):
+    """HFR's settings."""
+
+    logging_level: Annotated[LogLevel, any_case(LogLevel)] = LogLevel.INFO
+    sleep_interval: Positive = 30
+    """Seconds between management ticks."""
+    re_run_canceled: bool | None = None
+    """Run a cancelled run again. Off by default."""
+    re_run_cancelled: bool | None = None
+    """Another spelling of re_run_canceled."""
+    nr_of_re_runs: Count = 3
+    """Re-runs after the first attempt."""
+    max_waiting_time: Positive = 600
+    """Minutes that a started run may go without a testbed."""
+    max_gha_retries: Count = 3
+    """Ticks in a row on which GitHub may deny knowing a run."""
+    run_config: Name | None = None
+    """The plan."""
+    dir_testbeds: Name | None = None
+    """The folder of topology files."""
+    oper_data: Name = "oper/data.json"
+    csv_data: Name = "oper/data.csv"
+    testbed_data: Name = "oper/testbeds.csv"
+    run_log_url: str | None = None
+    """Base of the Log column."""
+    keep_old_oper_data: bool = False
+    """Keep a finished campaign's runs in the next one, and do not repeat them."""
+    settle_time: Positive = 300
+    """Seconds that GitHub gets to show an effect, and a finished job gets to release its machine."""
+    github_writes_per_minute: Positive = 60
+    """Pace of dispatches and cancels, across all workers."""
+    slots: dict[Name, Annotated[int, Field(ge=1)]] | None = None
+    """How many runs at once on each node that has no topology files."""
+    dir_testcases: Name = "testcases"
+    """The folder of test cases."""
+    verdict_on_error: VerdictName = Field(Verdict.ERROR, alias="VerdictOnError")
+    """The verdict that an error gives."""
+    tap: Tap = Field(default_factory=lambda: Tap.model_validate({}), alias="Tap")
+    auto_hold_minutes: Positive | None = None
+    """Hold a machine that looks faulty for this long. Off by default."""
+    notify: list[SecretStr] = Field(default_factory=list)
+    """Apprise URLs to send notifications to."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tap_may_be_off(cls, data: Any) -> Any:
+        if isinstance(data, dict) and str(data.get("Tap", "")).lower() in ("off", "false", "none"):
+            return data | {"Tap": {}}
+        return data
+
+    @model_validator(mode="after")
+    def _agrees_with_itself(self) -> "Settings":
+        if {self.re_run_canceled, self.re_run_cancelled} == {True, False}:
+            raise ValueError("re_run_canceled and re_run_cancelled are one setting, and they differ")
+        if len({Path(self.oper_data), Path(self.csv_data), Path(self.testbed_data)}) < 3:
+            raise ValueError("oper_data, csv_data and testbed_data must be three different files")
+        return self
+
+
+def read_settings(path: Path) -> Settings:
+    return validate(Settings, read_document(path))
+
+
+def default_settings() -> Settings:
+    return validate(Settings, Document("defaults", {}))
