@@ -1,0 +1,10 @@
+"""A simulated lab on loopback: GitHub, machines with SSH servers, and jobs that follow the reservation protocol."""
+
+from hfr_celery.simulator.github.server import GitHub
+from hfr_celery.simulator.job import Job
+from hfr_celery.simulator.lab import Lab
+from hfr_celery.simulator.machine import Machine
+from hfr_celery.simulator.scenario import Fate, Timing
+from hfr_celery.simulator.workflow import Input, Workflow
+
+__all__ = ["Fate", "GitHub", "Input", "Job", "Lab", "Machine", "Timing", "Workflow"]

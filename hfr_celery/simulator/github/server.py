@@ -1,0 +1,170 @@
+"""The GitHub server: what happens to every request, and the record of them."""
+
+import asyncio
+import hashlib
+import secrets
+import socket
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from email.utils import formatdate
+from functools import partial
+
+import uvicorn
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import HTMLResponse, Response
+from starlette.routing import Route, Router
+
+from hfr_celery.simulator.github.endpoints import REPOSITORY_ID, Endpoint, Endpoints, url_by_repository_id
+from hfr_celery.simulator.github.faults import ApiError, Faults
+from hfr_celery.simulator.jobs import Jobs
+from hfr_celery.simulator.loop import LOOPBACK
+from hfr_celery.simulator.workflow import Workflow
+
+_OUTAGE_PAGE = "<!DOCTYPE html><html><body><h1>No server is currently available.</h1></body></html>"
+# The hourly quota never runs out by itself: see `Faults.rate_limit`.
+_QUOTA = {"x-ratelimit-limit": "5000", "x-ratelimit-remaining": "4999", "x-ratelimit-resource": "core"}
+
+
+@dataclass(frozen=True)
+class Call:
+    received_at: float
+    method: str
+    path: str
+    query: str
+    status: int
+    during_back_off: bool  # a client had been told to wait, and the time was not up
+
+
+class GitHub:
+    def __init__(self, jobs: Jobs, workflows: Mapping[str, Workflow], repo: str, token: str | None, port: int) -> None:
+        self.workflows = workflows
+        self.repo = repo
+        self.token = token or _new_token()
+        self.port = port
+        self.faults = Faults()
+        self.calls: list[Call] = []
+        self._former_names: set[str] = set()
+        self._endpoints = Endpoints(jobs, workflows, self.faults, lambda: self.repo)
+        self._closing = asyncio.Event()
+
+    @property
+    def url(self) -> str:
+        return f"http://{LOOPBACK}:{self.port}"
+
+    @property
+    def dispatches(self) -> list[Call]:
+        """Every attempt at a dispatch, whatever its answer."""
+        return [call for call in self.calls if call.path.endswith("/dispatches")]
+
+    @property
+    def charged_reads(self) -> int:
+        return sum(call.method == "GET" and call.status != 304 for call in self.calls)
+
+    @property
+    def calls_during_back_off(self) -> int:
+        return sum(call.during_back_off for call in self.calls)
+
+    def replace_token(self) -> str:
+        """Refuse the present token from now on, and return the one that works."""
+        self.token = _new_token()
+        return self.token
+
+    def rename(self, repo: str) -> None:
+        """Requests for the old name are redirected."""
+        self._former_names.add(self.repo.lower())
+        self.repo = repo
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        listener = socket.create_server((LOOPBACK, self.port), backlog=1024)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each body trails its headers by 40 ms
+        self.port = listener.getsockname()[1]
+        config = uvicorn.Config(
+            self._router(),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            date_header=False,  # uvicorn's own is up to a second old
+            timeout_keep_alive=3600,  # closing an idle connection can race with a request: a fault nobody asked for
+        )
+        server = uvicorn.Server(config)
+        running = asyncio.create_task(server.serve([listener]))
+        try:
+            yield
+        finally:
+            self._closing.set()
+            server.should_exit = True
+            await running
+
+    def _router(self) -> Router:
+        routes = [
+            Route(prefix + path, partial(self._serve, endpoint), methods=[method])
+            for prefix in ("/repos/{owner}/{repo}", f"/repositories/{REPOSITORY_ID}")
+            for method, path, endpoint in self._endpoints.routes()
+        ]
+        return Router([*routes, Route("/{rest:path}", partial(self._serve, _not_found), methods=["GET", "POST"])])
+
+    async def _serve(self, endpoint: Endpoint, request: Request) -> Response:
+        now, limit = time.time(), self.faults.limit
+        during_back_off = limit is not None and limit.announced and now < limit.until
+        response = await self._answer(endpoint, request)
+        url = request.url
+        self.calls.append(Call(now, request.method, url.path, url.query, response.status_code, during_back_off))
+        if self.faults.latency:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._closing.wait(), self.faults.latency)
+        response.headers["date"] = formatdate(usegmt=True)
+        return response
+
+    async def _answer(self, endpoint: Endpoint, request: Request) -> Response:
+        if self.faults.outage:
+            return HTMLResponse(_OUTAGE_PAGE, 503)
+        try:
+            self._admit(request)
+            response = _conditional(request, await endpoint(request))
+        except ApiError as error:
+            response = error.response
+        except ClientDisconnect:  # killed half-way through sending
+            response = Response(status_code=400)
+        for name, value in _QUOTA.items():
+            response.headers.setdefault(name, value)
+        return response
+
+    def _admit(self, request: Request) -> None:
+        scheme, _, token = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() not in ("bearer", "token") or token != self.token:
+            raise ApiError(401, "Bad credentials")
+        if (limit := self.faults.limit) and time.time() < limit.until:
+            limit.announced = True
+            raise limit.refusal()
+        if "repo" not in request.path_params:
+            return
+        name = "{owner}/{repo}".format_map(request.path_params).lower()
+        if name == self.repo.lower():
+            return
+        if name not in self._former_names:
+            raise ApiError(404, "Not Found")
+        location = {"location": str(url_by_repository_id(request))}
+        raise ApiError(301 if request.method == "GET" else 307, "Moved Permanently", location)
+
+
+async def _not_found(request: Request) -> Response:
+    raise ApiError(404, "Not Found")
+
+
+def _conditional(request: Request, response: Response) -> Response:
+    """`response` with its ETag, or a 304 if the client has it already."""
+    if request.method != "GET":
+        return response
+    etag = f'W/"{hashlib.sha256(response.body).hexdigest()}"'
+    if request.headers.get("if-none-match") == etag:
+        response = Response(status_code=304)
+    response.headers["etag"] = etag
+    return response
+
+
+def _new_token() -> str:
+    return f"simulated-{secrets.token_hex(16)}"
