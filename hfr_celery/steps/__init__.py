@@ -1,0 +1,1 @@
+"""Runs the steps of test cases, and those around a workflow."""

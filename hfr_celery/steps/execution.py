@@ -1,0 +1,80 @@
+"""What all the steps of one execution share, across threads."""
+
+import itertools
+import os
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from hfr_celery.config.settings import LogLevel
+from hfr_celery.core.secrecy import is_secret_name, secret_values
+from hfr_celery.steps.job import Job
+from hfr_celery.steps.logbook import ENTRY_WEIGHT, Logbook
+
+MAX_MESSAGES = 16 * 2**20  # characters
+
+
+class Execution:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.published = dict(job.published)
+        self.messages: list[str] = []
+        self.files: list[Path] = []
+        self.ended = threading.Event()
+        withheld = {name: value for name, value in os.environ.items() if _is_hfr_secret(name)}
+        self.environment = {name: value for name, value in os.environ.items() if name not in withheld}
+        secrets = {*job.secrets, *withheld.values(), *secret_values([job.params, job.published])}
+        self.logbook = Logbook(job.log, job.settings.logging_level, secrets)
+        self._room_for_messages = MAX_MESSAGES
+        self._warnings: set[str] = set()
+        self._threads: list[threading.Thread] = []
+        self._lock = threading.Lock()
+
+    def warn_once(self, label: str, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self.logbook.write(LogLevel.WARNING, label, text)
+
+    def keep_message(self, label: str, text: str) -> None:
+        with self._lock:
+            self._room_for_messages -= len(text) + ENTRY_WEIGHT
+            if self._room_for_messages >= 0:
+                self.messages.append(text)
+                return
+        self.warn_once(label, f"the messages have reached {MAX_MESSAGES >> 20} MB; later ones are only logged")
+
+    def gather(self, file: Path) -> None:
+        """Copy `file` to the results, under a name that no earlier file has."""
+        folder = self.job.results_folder
+        with self._lock:
+            folder.mkdir(parents=True, exist_ok=True)
+            copy = next(path for path in numbered(folder, file.stem, file.suffix) if not path.exists())
+            shutil.copyfile(file, copy)
+            self.files.append(copy)
+
+    def in_background(self, work: Callable[[], None]) -> None:
+        """Run `work` beside the steps. It must return soon after `ended` is set."""
+        thread = threading.Thread(target=work, daemon=True)
+        with self._lock:
+            thread.start()
+            self._threads = [thread, *filter(threading.Thread.is_alive, self._threads)]
+
+    def close(self) -> None:
+        self.ended.set()
+        for thread in self._threads:
+            thread.join()
+
+
+def numbered(folder: Path, stem: str, suffix: str = "") -> Iterator[Path]:
+    """`name.zip`, `name-2.zip`, `name-3.zip` and so on."""
+    yield folder / f"{stem}{suffix}"
+    for number in itertools.count(2):
+        yield folder / f"{stem}-{number}{suffix}"
+
+
+def _is_hfr_secret(variable: str) -> bool:
+    name = variable.removesuffix("_FILE")
+    if name in ("GITHUB_PAT", "HFR_REDIS_URL", "CELERY_RESULT_BACKEND", "FLOWER_BASIC_AUTH", "FLOWER_BROKER_API"):
+        return True
+    return name.startswith("CELERY_BROKER_") or (name.startswith(("HFR_", "FLOWER_")) and is_secret_name(name))

@@ -1,0 +1,58 @@
+"""Python expressions in which expanded values are data.
+
+The written text is parsed with a name in place of each value. The values are put into the finished syntax tree.
+"""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from hfr_celery.core.expansion import UNDEFINED, Expanded
+from hfr_celery.steps.base import AbortError
+
+MAX_LENGTH = 100_000
+
+_NAME = re.compile(r"_hfr_value_(\d+)_")
+_INTEGER = re.compile(r"[+-]?[0-9]+")
+_DECIMAL = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
+_BOOLEANS = {"true": True, "false": False}
+
+
+def evaluate(expression: Expanded) -> object:
+    from hfr_celery.steps.evaluator import BoundedEvaluator
+
+    source = expression.with_values([f"_hfr_value_{index}_" for index in range(len(expression.values))])
+    if len(source) > MAX_LENGTH:
+        raise AbortError(f"the expression is longer than the limit of {MAX_LENGTH} characters")
+    try:
+        tree = _Inserter(expression.values).visit(ast.parse(source.strip(), mode="eval").body)
+        return BoundedEvaluator().eval(expression, tree)
+    except Exception as error:
+        cause = error.msg if isinstance(error, SyntaxError) else str(error) or type(error).__name__
+        hint = "; a value in it is undefined" if UNDEFINED in expression.values else ""
+        raise AbortError(f"cannot evaluate `{expression}`: {cause}{hint}") from None
+
+
+class _Inserter(ast.NodeTransformer):
+    def __init__(self, values: Sequence[str]) -> None:
+        self._values = values
+
+    def visit_Name(self, node: ast.Name) -> ast.expr:
+        if not _NAME.search(node.id):
+            return node
+        return ast.Constant(_spelled_value(self._filled(node.id)))
+
+    def visit_Constant(self, node: ast.Constant) -> ast.expr:
+        return ast.Constant(self._filled(node.value)) if isinstance(node.value, str) else node
+
+    def _filled(self, text: str) -> str:
+        return _NAME.sub(lambda name: self._values[int(name[1])], text)
+
+
+def _spelled_value(text: str) -> bool | int | float | str:
+    word = text.strip()
+    if _INTEGER.fullmatch(word):
+        return int(word)
+    if _DECIMAL.fullmatch(word):
+        return float(word)
+    return _BOOLEANS.get(word.lower(), text)

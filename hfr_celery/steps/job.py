@@ -1,0 +1,34 @@
+"""What goes into one execution of a list of steps, and what comes out."""
+
+import threading
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hfr_celery.config.settings import Settings
+from hfr_celery.core.verdicts import Verdict
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    variables: Mapping[str, object]
+    params: Mapping[str, object] = field(default_factory=dict, repr=False)
+    published: Mapping[str, object] = field(default_factory=dict, repr=False)
+    settings: Settings
+    temp_folder: Path  # the caller creates and removes it
+    results_folder: Path  # gathered files are copied here; created when first needed
+    known_hosts: Path  # host keys are pinned here on first contact
+    cancel: threading.Event = field(default_factory=threading.Event)  # stops the steps without NoStop
+    kill: threading.Event = field(default_factory=threading.Event)  # stops the others; set `cancel` too
+    log: Callable[[str], None]  # gets finished, masked lines, one at a time
+    secrets: Collection[str] = field(default=(), repr=False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    aborted: bool
+    published: dict[str, object] = field(repr=False)  # not masked: later steps need the real values
+    messages: list[str]
+    files: list[Path]
+    steps: list[tuple[str, Verdict]]  # each top-level step that ran, by label

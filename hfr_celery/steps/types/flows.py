@@ -1,0 +1,163 @@
+"""Steps that run other steps."""
+
+import itertools
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from pydantic import ConfigDict, NonNegativeInt, model_validator
+
+from hfr_celery.config.settings import LogLevel
+from hfr_celery.config.steps import Step
+from hfr_celery.steps.base import AbortError, Parameters, Problem, StepType, Template, Text
+from hfr_celery.steps.context import Context
+from hfr_celery.steps.expressions import evaluate
+from hfr_celery.steps.patterns import Pattern
+
+
+class _Children:
+    """Starts a flow's children, and gives the flow what they logged and their verdicts."""
+
+    def __init__(self, flow: Context) -> None:
+        self.flow, self.steps = flow, flow.step.children
+        self._previous = flow.previous
+
+    def prepare(self, step: Step, default_label: str, variables: Mapping[str, object]) -> Context:
+        label = f"{self.flow.label}.{step.label or default_label}"
+        return Context(self.flow.execution, step, label, {**self.flow.scope.variables, **variables}, self._previous)
+
+    def collect(self, child: Context) -> None:
+        if not child.skipped:
+            self.flow.execution.published.update(child.published)
+            self.flow.upgrade(child.verdict)
+            self.flow.transcript.absorb(child.label.removeprefix(f"{self.flow.label}."), child.transcript)
+            self._previous = child.transcript
+
+    def run_one(self, step: Step, default_label: str, variables: Mapping[str, object]) -> bool:
+        """False if cancellation skipped it."""
+        child = self.prepare(step, default_label, variables)
+        child.run()
+        self.collect(child)
+        return not child.skipped
+
+    def run_all(self, prefix: str, variables: Mapping[str, object]) -> list[bool]:
+        return [self.run_one(step, f"{prefix}Seq{number}", variables) for number, step in enumerate(self.steps, 1)]
+
+    def run_pass(self, index: int) -> list[bool]:
+        return self.run_all(f"It{index}", {"Iter0": index, "Iter1": index + 1})
+
+
+class _Flow(StepType):
+    def run(self, context: Context) -> None:
+        if context.step.children:
+            self.direct(_Children(context))
+        else:
+            context.remark("this flow has no 'Children', and does nothing", LogLevel.WARNING)
+
+    @abstractmethod
+    def direct(self, children: _Children) -> None: ...
+
+    @classmethod
+    def children_problems(cls, step: Step) -> Iterator[Problem]:
+        return iter(())
+
+
+class _Condition(Parameters):
+    evaluate: Template | None = None
+    key: Text | None = None
+    pattern: Text | None = None
+    negate: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_one_test(cls, config: Any) -> Any:
+        if isinstance(config, dict) and (config.get("Evaluate") is None) == (config.get("Key") is None):
+            raise ValueError("a condition needs exactly one of 'Evaluate' and 'Key'")
+        return config
+
+    def holds(self, context: Context) -> bool:
+        return self._test(context) != self.negate
+
+    def _test(self, context: Context) -> bool:
+        if self.evaluate is not None:
+            try:
+                return evaluate(self.evaluate) is True
+            except AbortError as error:
+                context.remark(f"{error}; it counts as false", LogLevel.WARNING)
+                return False
+        published = context.scope.published
+        if self.key is None or self.key not in published:
+            return False
+        return self.pattern is None or Pattern(self.pattern).match(str(published[self.key])) is not None
+
+
+class Sequence(_Flow):
+    """Runs its children in order."""
+
+    def direct(self, children: _Children) -> None:
+        children.run_all("", {})
+
+
+class Parallel(_Flow):
+    """Runs all its children at once. What they publish themselves shows when the last has ended."""
+
+    def direct(self, children: _Children) -> None:
+        branches = [
+            children.prepare(step, f"Br{index + 1}", {"Branch": index}) for index, step in enumerate(children.steps)
+        ]
+        with ThreadPoolExecutor(len(branches)) as pool:
+            list(pool.map(Context.run, branches))
+        for branch in branches:
+            children.collect(branch)
+
+
+class Repeat(_Flow):
+    """Runs its children a number of times."""
+
+    times: NonNegativeInt
+
+    def direct(self, children: _Children) -> None:
+        for index in range(self.times):
+            if not any(children.run_pass(index)):  # cancelled, and none has NoStop
+                break
+
+
+class While(_Flow, _Condition):
+    """Runs its children for as long as a condition holds."""
+
+    max_iterations: NonNegativeInt | None = None
+
+    def direct(self, children: _Children) -> None:
+        flow = children.flow
+        for index in itertools.count() if self.max_iterations is None else range(self.max_iterations):
+            if flow.stop.is_set() or not flow.parameters(_Condition).holds(flow):
+                break
+            if not all(children.run_pass(index)):  # the skipped child may be the one that ends the loop
+                break
+
+
+class _Case(_Condition):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Select(_Flow):
+    """Runs the first child whose condition holds. A last child without a condition is the fallback."""
+
+    conditions: list[_Case]
+
+    def direct(self, children: _Children) -> None:
+        for index, step in enumerate(children.steps):
+            if index == len(self.conditions) or self.conditions[index].holds(children.flow):
+                children.run_one(step, f"Case{index}", {"Branch": index})
+                break
+
+    @classmethod
+    def children_problems(cls, step: Step) -> Iterator[Problem]:
+        conditions, count = step.config.get("Conditions"), len(step.children)
+        if count and isinstance(conditions, list) and len(conditions) not in (count, count - 1):
+            yield (
+                ("Config", "Conditions"),
+                f"{step.task}: {len(conditions)} conditions for {count} children; "
+                "give one for each, or one fewer to make the last child the fallback",
+            )
