@@ -94,8 +94,8 @@ def _chosen_steps(files: list[Path], descriptor: "Descriptor", settings: "Settin
 def _execute_until_signalled(steps: list["Step"], job: "Job") -> "Outcome":
     from hfr_celery.steps.engine import execute
 
-    def stop(*_: object) -> None:
-        (job.kill if job.cancel.is_set() else job.cancel).set()
+    def stop(number: int, _: object) -> None:
+        (job.kill if job.cancel.is_set() and number == signal.SIGINT else job.cancel).set()
 
     handlers = {number: signal.signal(number, stop) for number in _STOP_SIGNALS}
     try:

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field
+from pydantic import Field, create_model
 
 from hfr_celery.config.document import Document, Location
 from hfr_celery.config.steps import OrEmptyList, Step
 from hfr_celery.config.validation import FileModel, Name, validate
 from hfr_celery.errors import Fault, InputError
+
+_Steps = Annotated[list[Step], OrEmptyList]
 
 
 class _PortalData(FileModel):
@@ -29,20 +31,12 @@ class TestCaseFile(_PortalData):
     version: int = Field(alias="Version", ge=2, le=2)
     name: Name = Field(alias="Name")
     """What descriptors and plans call it."""
-    sequence: Annotated[list[Step], OrEmptyList] = Field(alias="Sequence")
+    sequence: _Steps = Field(alias="Sequence")
     """The top-level steps. Each needs an Order."""
 
 
-class _OlderFile(_PortalData):
-    """Every other key is a name, and holds that name's steps."""
-
-    model_config = ConfigDict(extra="allow")
-    __pydantic_extra__: dict[str, Annotated[list[Step], OrEmptyList]] = Field(init=False)
-
-    version: Any = Field(None, alias="Version")
-
-
-_NOT_NAMES = {field.alias for field in _OlderFile.model_fields.values()}
+# In the older layout every other key is a name, and holds that name's steps.
+_NOT_NAMES = {"Version", *(field.alias for field in _PortalData.model_fields.values())}
 
 
 @dataclass(frozen=True)
@@ -56,7 +50,9 @@ class Definition:
     def steps(self) -> list[Step]:
         if not self.older_layout:
             return validate(TestCaseFile, self.document).sequence
-        return validate(_OlderFile, self.document).__pydantic_extra__[self.name]
+        model = create_model("OlderLayout", steps=(_Steps, Field(alias=self.name)))
+        steps: list[Step] = dict(validate(model, self.document))["steps"]
+        return steps
 
     def fault(self, location: Location, cause: str) -> Fault:
         """A fault at `location` in the list of steps."""

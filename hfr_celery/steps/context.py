@@ -33,7 +33,8 @@ class Context:
         self.published: dict[str, object] = {}  # whoever started the step makes these visible
         self.verdict = Verdict.NOT_SET
         self.stop = self.job.cancel  # set when the step should end early
-        self.skipped = self.aborted = False
+        self.skipped = self.stop.is_set()  # unless it turns out to have NoStop
+        self.aborted = False
         self._room_in_log = MAX_STEP_LOG
 
     def log(self, text: str, level: LogLevel = LogLevel.INFO, prefix: str = "") -> None:
@@ -99,7 +100,9 @@ class Context:
 
     def _failed(self, error: Exception, verdict: Verdict) -> None:
         worded = isinstance(error, SoftError | AbortError)
-        self.log(str(error) if worded else f"{type(error).__name__}: {error}", LogLevel.ERROR)
+        cause = str(error) if worded else f"{type(error).__name__}: {error}"
+        self.transcript.add("", cause)
+        self.remark(cause, LogLevel.ERROR)  # even if the step's own output has filled its share of the log
         self.upgrade(verdict)
         if not isinstance(error, SoftError):
             self.aborted = True

@@ -42,7 +42,8 @@ class Logbook:
         if _RANK[level] < self._threshold or self._room < 0:
             return 0
         head = _head(level, label) + prefix
-        lines = [head + line for line in self.masked(text).splitlines() or [""]]
+        most = MAX_STEP_LOG // len(head) + 1  # a text of empty lines grows fiftyfold
+        lines = [head + line for line in self.masked(text).splitlines()[:most] or [""]]
         size = sum(map(len, lines))
         with self._lock:
             if self._room < 0:

@@ -16,6 +16,7 @@ from hfr_celery.steps.base import AbortError, Host, Port, StepType, Template, Te
 from hfr_celery.steps.context import Context
 
 _JSON_ESCAPE = re.compile(r"\\.")
+_STATUS_WORDS = {"success": range(200, 300), "none": range(0)}
 _PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 
 
@@ -32,10 +33,11 @@ class PayloadMode(StrEnum):
 
 
 def _statuses(value: object) -> object:
+    if isinstance(value, str) and value.startswith("["):  # a list that was expanded to text
+        value = _parsed(value.replace("'", '"'))
     codes: list[object] = []
-    for item in value if isinstance(value, list) else str(value).strip("[]").split(","):
-        word = str(item).strip().lower()
-        codes += range(200, 300) if word == "success" else [] if word == "none" else [item]
+    for item in value if isinstance(value, list) else [value]:
+        codes += _STATUS_WORDS.get(str(item).lower(), [item])
     return codes
 
 
