@@ -26,7 +26,7 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 def exec_command(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="FILE...", help="Test-case files. Without any, those that the descriptor names."),
+        typer.Argument(metavar="FILE", help="Test-case files. Without any, those that the descriptor names."),
     ] = None,
     descriptor_file: Annotated[
         Path | None, typer.Option("--descriptor", metavar="JSON_FILE", help="An ELCM experiment descriptor.")

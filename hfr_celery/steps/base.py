@@ -1,5 +1,6 @@
 """What a step type is made of. Other packages build theirs from the same parts."""
 
+import functools
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -97,5 +98,6 @@ class StepType(CommonParameters):
         return [key for key in config if key not in known]
 
     @classmethod
-    def known_keys(cls) -> list[str]:
-        return [field.alias or name for name, field in cls.model_fields.items()]
+    @functools.cache
+    def known_keys(cls) -> tuple[str, ...]:
+        return tuple(field.alias or name for name, field in cls.model_fields.items())

@@ -117,7 +117,7 @@ class Context:
         if "@" not in text:
             return text
         expanded = expand_text(text, self.scope)
-        for unknown in placeholders("\n".join(expanded.written)):
+        for unknown in placeholders("\n".join(expanded.written)) if "@{" in expanded else ():
             self.execution.warn_once(self.label, f"@{{{unknown.key}}} is not a variable here, and stays as written")
         return expanded
 

@@ -4,6 +4,7 @@ import ast
 import functools
 import operator
 import re
+import threading
 from collections.abc import Callable, Iterable, Sized
 from typing import Any
 
@@ -38,15 +39,27 @@ _GROWTH: dict[str, Callable[..., int]] = {
 }
 
 
-class BoundedEvaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
-    """Evaluates one expression. Operations that could exhaust the budget in one go are paid for in advance."""
+_per_thread = threading.local()  # making an evaluator takes longer than most expressions do
+
+
+def value_of(tree: ast.expr, source: str) -> object:
+    if not hasattr(_per_thread, "evaluator"):
+        _per_thread.evaluator = _BoundedEvaluator()
+    return _per_thread.evaluator.eval(source, tree)
+
+
+class _BoundedEvaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
+    """Operations that could exhaust the budget in one go are paid for in advance."""
 
     def __init__(self) -> None:
         functions: dict[str, object] = {function.__name__: function for function in _FUNCTIONS}
         functions |= {"range": self._range, "round": _round, "sum": _sum}
         operators = {ast.Mult: self._multiply, ast.Mod: self._modulo, ast.Pow: _power}
         super().__init__(simpleeval.DEFAULT_OPERATORS | operators, functions, allowed_attrs=_METHODS)
+
+    def eval(self, source: str, tree: ast.expr) -> object:
         self._left = BUDGET
+        return super().eval(source, tree)
 
     def _eval(self, node: ast.AST) -> Any:
         # The library's limit on literals is meant for written text; inserted values have their own.

@@ -19,14 +19,14 @@ _BOOLEANS = {"true": True, "false": False}
 
 
 def evaluate(expression: Expanded) -> object:
-    from hfr_celery.steps.evaluator import BoundedEvaluator
+    from hfr_celery.steps.evaluator import value_of
 
     source = expression.with_values([f"_hfr_value_{index}_" for index in range(len(expression.values))])
     if len(source) > MAX_LENGTH:
         raise AbortError(f"the expression is longer than the limit of {MAX_LENGTH} characters")
     try:
         tree = _Inserter(expression.values).visit(ast.parse(source.strip(), mode="eval").body)
-        return BoundedEvaluator().eval(expression, tree)
+        return value_of(tree, expression)
     except Exception as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error) or type(error).__name__
         hint = "; a value in it is undefined" if UNDEFINED in expression.values else ""
