@@ -1,0 +1,66 @@
+"""Times, numbers and forecasts as people read them."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+from hfr_celery.core.outlook import Outlook
+
+
+def clock(seconds: float) -> str:
+    """H:MM:SS, with hours past 24."""
+    minutes, second = divmod(max(0, int(seconds)), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
+
+
+def span(seconds: float) -> str:
+    seconds = max(0, round(seconds))
+    if seconds < 120:
+        return f"{seconds} s"
+    hours, minutes = divmod(seconds // 60, 60)
+    if hours >= 48:
+        return f"{hours // 24} d {hours % 24} h"
+    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
+
+
+def local(timestamp: float) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC).astimezone()
+
+
+def moment(timestamp: float) -> str:
+    return f"{local(timestamp):%a %Y-%m-%d %H:%M %Z}"
+
+
+def iso(timestamp: float) -> str:
+    return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def distinguishing_inputs(name: str, inputs: Mapping[str, str]) -> str:
+    """Those that the name does not already show."""
+    return " ".join(f"{key}={value}" for key, value in inputs.items() if value.removeprefix("rls") not in name)
+
+
+def change(source: str | None, target: str) -> str:
+    return "" if source == target else f"{source} -> {target}" if source else target
+
+
+def node_name(node: str) -> str:
+    return node or "(no node)"
+
+
+def forecast(outlook: Outlook) -> str:
+    """The answer to "when will it be done?", in one sentence."""
+    if not outlook.nodes:
+        return "Nothing is left to run."
+    bottleneck, unknown = outlook.bottleneck, sum(node.unknown for node in outlook.nodes)
+    if bottleneck and bottleneck.unserved:
+        return f"It cannot finish: {node_name(bottleneck.node)} has no usable machine."
+    if not bottleneck or outlook.not_before is None:
+        return "No forecast yet: none of these jobs has run before, and the plan gives no params.estimate."
+    when = f"{moment(outlook.not_before)} (in {span(outlook.not_before - outlook.made_at)})"
+    if unknown:
+        return f"Not finished before {when}; there is no duration to go by for {counted(unknown, 'run')}."
+    return f"Expected to finish {when}. The bottleneck is {node_name(bottleneck.node)}."
