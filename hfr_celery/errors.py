@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+_MOST_SHOWN = 500
+
 
 class Fault(NamedTuple):
     """One thing that is wrong with some input."""
@@ -27,4 +29,7 @@ class InputError(HfrError):
 
     def __init__(self, *faults: Fault | str) -> None:
         self.faults = tuple(dict.fromkeys(faults))
-        super().__init__("\n".join(map(str, self.faults)))
+        lines = [str(fault) for fault in self.faults[:_MOST_SHOWN]]
+        if len(self.faults) > _MOST_SHOWN:
+            lines.append(f"and {len(self.faults) - _MOST_SHOWN} more faults")
+        super().__init__("\n".join(lines))

@@ -14,6 +14,7 @@ MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 50
 MAX_EXPANDED = 5 * MAX_BYTES
 _NODE_WEIGHT = 10  # what a value counts toward MAX_EXPANDED, on top of its text
+_STANDARD_TAGS = "tag:yaml.org,2002:"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 
 Location = Sequence[str | int]
@@ -102,7 +103,7 @@ def typed(value: Any, *, lossless: bool = False) -> Any:
     return text if lossless and str(converted).lower() != text.lower() else converted
 
 
-def _syntax_fault(error: yaml.MarkedYAMLError, content: bytes, source: str) -> Fault:
+def _syntax_fault(error: Any, content: bytes, source: str) -> Fault:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     cause = f"not valid YAML: {error.problem}"
     if (context := error.context_mark) and context.line + 1 != line:
@@ -139,6 +140,8 @@ class _Builder:
         kind = type(event)
         if kind is yaml.AliasEvent:
             return self.aliased(event, depth)
+        if event.tag and not event.tag.startswith(_STANDARD_TAGS):
+            raise self.refusal(event, "YAML takes this for a tag; a value that starts with ! needs quotes")
         size_before = self.size
         value: Any
         if kind is yaml.ScalarEvent:
@@ -157,7 +160,7 @@ class _Builder:
 
     def aliased(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
-            raise self.refusal(event, f"*{event.anchor} refers to no finished anchor above it")
+            raise self.refusal(event, "this alias has no anchor above it; a value that starts with * needs quotes")
         value, size, height = self.anchors[event.anchor]
         self.size += size
         if self.size > MAX_EXPANDED:
@@ -183,9 +186,10 @@ class _Builder:
         entries.lines = {}
         merged: list[Any] = []
         while type(event := next(self.events)) is not yaml.MappingEndEvent:
+            line = event.start_mark.line + 1
             if type(event) is not yaml.ScalarEvent:
                 raise self.refusal(event, "a key must be plain text; put a value that starts with { in quotes")
-            key, line = event.value, event.start_mark.line + 1
+            key = event.value
             value = self.value(next(self.events), depth + 1)
             self.size += len(key)
             if key == "<<" and event.implicit[0]:

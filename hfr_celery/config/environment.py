@@ -1,12 +1,16 @@
 """Settings that come from environment variables."""
 
+import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import quote
 
 from hfr_celery.errors import InputError
 
+DEFAULT_CONFIG = "app_conf.yaml"
 _REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
+_LONGEST_SOCKET_PATH = 100
 
 
 def _variable(name: str, default: str = "") -> str:
@@ -22,6 +26,10 @@ def secret(name: str) -> str:
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise InputError(f"{name}_FILE: cannot read {path}: {cause}") from None
+
+
+def socket_url(path: Path) -> str:
+    return f"unix://{quote(str(path))}"
 
 
 @dataclass(frozen=True)
@@ -40,7 +48,7 @@ class Environment:
         if redis_url and not redis_url.startswith(_REDIS_SCHEMES):
             raise InputError(f"HFR_REDIS_URL must start with {' or '.join(_REDIS_SCHEMES)}")
         return cls(
-            config_path=Path(_variable("PATH_CONFIG", "app_conf.yaml")),
+            config_path=Path(_variable("PATH_CONFIG", DEFAULT_CONFIG)),
             export_base=Path(_variable("PATH_OPER", ".")),
             state_dir=Path(_variable("HFR_STATE_DIR", ".hfr")).resolve(),
             github_url=_variable("GITHUB_URL", "https://api.github.com").rstrip("/"),
@@ -48,6 +56,19 @@ class Environment:
             github_repo=_variable("GITHUB_REPO").strip("/"),
             redis_url=redis_url,
         )
+
+    @property
+    def private_socket(self) -> Path:
+        """In the state folder if its path is short enough for a socket; else in a private temporary folder."""
+        if len(os.fsencode(inside := self.state_dir / "redis.sock")) <= _LONGEST_SOCKET_PATH:
+            return inside
+        return Path(
+            f"/tmp/hfr-{os.getuid()}", hashlib.sha256(os.fsencode(self.state_dir)).hexdigest()[:16], inside.name
+        )
+
+    @property
+    def store_url(self) -> str:
+        return self.redis_url or socket_url(self.private_socket)
 
     @property
     def repository_url(self) -> str:

@@ -7,8 +7,11 @@ from typing import Annotated, Any
 from pydantic import Field, SecretStr, model_validator
 
 from hfr_celery.config.document import Document, read_document
+from hfr_celery.config.environment import DEFAULT_CONFIG
 from hfr_celery.config.validation import FileModel, Name, VerdictName, any_case, validate
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.policy import Policy
+
+_DEFAULT = Policy()
 
 Positive = Annotated[float, Field(gt=0, le=1e8, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
@@ -38,17 +41,17 @@ class Settings(FileModel):
     """HFR's settings."""
 
     logging_level: Annotated[LogLevel, any_case(LogLevel)] = LogLevel.INFO
-    sleep_interval: Positive = 30
+    sleep_interval: Positive = _DEFAULT.tick_interval
     """Seconds between management ticks."""
     re_run_canceled: bool | None = None
     """Run a cancelled run again. Off by default."""
     re_run_cancelled: bool | None = None
     """Another spelling of re_run_canceled."""
-    nr_of_re_runs: Count = 3
+    nr_of_re_runs: Count = _DEFAULT.max_re_runs
     """Re-runs after the first attempt."""
-    max_waiting_time: Positive = 600
+    max_waiting_time: Positive = _DEFAULT.max_waiting_time / 60
     """Minutes that a started run may go without a testbed."""
-    max_gha_retries: Count = 3
+    max_gha_retries: Count = _DEFAULT.max_denials
     """Ticks in a row on which GitHub may deny knowing a run."""
     run_config: Name | None = None
     """The plan."""
@@ -61,7 +64,7 @@ class Settings(FileModel):
     """Base of the Log column."""
     keep_old_oper_data: bool = False
     """Keep a finished campaign's runs in the next one, and do not repeat them."""
-    settle_time: Positive = 300
+    settle_time: Positive = _DEFAULT.settle_time
     """Seconds that GitHub gets to show an effect, and a finished job gets to release its machine."""
     github_writes_per_minute: Positive = 60
     """Pace of dispatches and cancels, across all workers."""
@@ -69,7 +72,7 @@ class Settings(FileModel):
     """How many runs at once on each node that has no topology files."""
     dir_testcases: Name = "testcases"
     """The folder of test cases."""
-    verdict_on_error: VerdictName = Field(Verdict.ERROR, alias="VerdictOnError")
+    verdict_on_error: VerdictName = Field(_DEFAULT.verdict_on_error, alias="VerdictOnError")
     """The verdict that an error gives."""
     tap: Tap = Field(default_factory=lambda: Tap.model_validate({}), alias="Tap")
     auto_hold_minutes: Positive | None = None
@@ -92,9 +95,28 @@ class Settings(FileModel):
             raise ValueError("oper_data, csv_data and testbed_data must be three different files")
         return self
 
+    @property
+    def policy(self) -> Policy:
+        return Policy(
+            tick_interval=self.sleep_interval,
+            settle_time=self.settle_time,
+            max_waiting_time=self.max_waiting_time * 60,
+            re_run_canceled=bool(self.re_run_canceled or self.re_run_cancelled),
+            max_re_runs=self.nr_of_re_runs,
+            max_denials=self.max_gha_retries,
+            verdict_on_error=self.verdict_on_error,
+            slots=self.slots or {},
+            log_url=(self.run_log_url or "").rstrip("/"),
+        )
+
 
 def read_settings(path: Path) -> Settings:
     return validate(Settings, read_document(path))
+
+
+def settings_if_any(path: Path) -> Settings | None:
+    """For commands that work without the file. One that PATH_CONFIG names must exist all the same."""
+    return None if path == Path(DEFAULT_CONFIG) and not path.exists() else read_settings(path)
 
 
 def default_settings() -> Settings:

@@ -1,0 +1,58 @@
+"""The runs that one submission adds."""
+
+import hashlib
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import msgspec
+
+from hfr_celery.config.document import Document, Location
+from hfr_celery.config.plan import Queuing
+from hfr_celery.core.runs import Program, Route, Spec
+from hfr_celery.errors import Fault
+
+
+class Planned(NamedTuple):
+    spec: Spec
+    prio: int
+    location: Location  # of its entry in the plan
+
+
+@dataclass
+class Batch:
+    document: Document
+    runs: list[Planned] = field(default_factory=list)
+    programs: dict[str, Program] = field(default_factory=dict)
+    deadline: float | None = None
+    routes: dict[str, Route] = field(default_factory=dict)
+    faults: list[Fault | str] = field(default_factory=list)
+    warnings: list[Fault | str] = field(default_factory=list)
+
+    def refuse(self, location: Location, cause: str) -> None:
+        self.faults.append(self.document.fault(location, cause))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for plans that ask for the same work, whatever their order, priorities, comments or secrets."""
+        work = sorted(msgspec.json.encode([run.spec.identity, run.spec.program.split(".")[0]]) for run in self.runs)
+        return hashlib.sha256(b"".join(work)).hexdigest()
+
+    @property
+    def has_workflows(self) -> bool:
+        return any(not run.spec.is_experiment for run in self.runs)
+
+    @property
+    def has_steps(self) -> bool:
+        return any(program.steps for program in self.programs.values())
+
+
+def queue_order(runs: Sequence[Planned], queuing: Queuing) -> list[Planned]:
+    """`runs` are in the plan's order, with repeats together."""
+    if queuing is Queuing.RANDOM:
+        runs = random.sample(runs, len(runs))
+    if queuing is Queuing.MIXED:
+        return sorted(runs, key=lambda run: (run.prio, run.spec.repeat))
+    return sorted(runs, key=lambda run: run.prio)

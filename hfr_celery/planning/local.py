@@ -1,0 +1,42 @@
+"""Checks a plan with the files on this host, without the store."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hfr_celery.config.environment import Environment
+from hfr_celery.config.settings import Settings, default_settings
+from hfr_celery.config.topology import TopologyFolder
+from hfr_celery.errors import HfrError, InputError
+from hfr_celery.planning.batch import Batch
+from hfr_celery.planning.reading import plan_document, raise_faults, read_batch
+
+
+def read_local_batch(plan: Path | None, settings: Settings | None, params: Mapping[str, Any]) -> Batch:
+    """The topology files' faults are among the batch's."""
+    files, faults = TopologyFolder(settings.dir_testbeds if settings else None).read()
+    nodes = {file.testbed.node for file in files} if settings and not faults else None
+    chosen = settings or default_settings()
+    try:
+        batch = read_batch(plan_document(plan, chosen), chosen, nodes, params)
+    except InputError as error:
+        raise InputError(*error.faults, *faults) from None
+    batch.faults += faults
+    if not settings:
+        batch.warnings.append("there is no settings file, so the nodes are not checked against testbeds")
+    return batch
+
+
+def check_against_github(batch: Batch, environment: Environment) -> None:
+    """Faults that are already known come before a failure to ask GitHub."""
+    if not batch.has_workflows:
+        return
+    from hfr_celery.github.client import connect
+    from hfr_celery.planning.online import check_workflows
+
+    try:
+        check_workflows(batch, connect(environment))
+    except HfrError as error:
+        raise_faults(batch)
+        error.args = (f"{error}. `hfr check --offline` checks the rest without GitHub",)
+        raise

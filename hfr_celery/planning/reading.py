@@ -1,0 +1,114 @@
+"""Reads a plan into a Batch, and finds every fault that needs no network."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hfr_celery.config.document import Document, Location, read_document
+from hfr_celery.config.plan import Experiment, Plan, Workflow, read_plan
+from hfr_celery.config.settings import Settings
+from hfr_celery.config.validation import nearest
+from hfr_celery.core.policy import NO_NODE
+from hfr_celery.core.runs import Spec, StageName
+from hfr_celery.errors import Fault, InputError
+from hfr_celery.planning.batch import Batch, Planned, queue_order
+from hfr_celery.planning.programs import Programs, program_of
+from hfr_celery.planning.specs import EntrySpecs
+
+MAX_RUNS = 100_000
+MAX_TEXT = 200 * 2**20  # of all runs' inputs and names together
+
+
+def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | None, params: Mapping[str, Any]) -> Batch:
+    """`nodes` are those that have testbeds; None skips that check. Faults are left in the batch."""
+    plan, faults = read_plan(document)
+    batch = Batch(document, faults=list(faults))
+    if (count := _count(plan)) > MAX_RUNS:
+        raise InputError(*faults, Fault(document.source, None, f"makes more than the limit of {MAX_RUNS:,} runs"))
+    if not (count or faults):
+        batch.refuse((), "has no workflows and no experiments")
+    programs = Programs(batch, Path(settings.dir_testcases), plan.descriptor, params)
+    text = 0
+    for run in _planned(batch, plan, programs, settings):
+        batch.runs.append(run)
+        text += len(run.spec.name) + sum(map(len, run.spec.inputs.values()))
+        if text > MAX_TEXT:
+            raise InputError(document.fault(run.location, f"the runs' inputs pass the limit of {MAX_TEXT >> 20} MB"))
+    if nodes is not None:
+        _check_nodes(batch, set(nodes), set(settings.slots or ()))
+    batch.runs = queue_order(batch.runs, plan.parameters.queuing)
+    deadlines = [deadline.timestamp() for deadline in (plan.deadline, plan.parameters.deadline) if deadline]
+    batch.deadline = min(deadlines, default=None)
+    return batch
+
+
+def plan_document(path: Path | str | None, settings: Settings) -> Document:
+    if not (path := path or settings.run_config):
+        raise InputError("name a plan, or set run_config in the settings file")
+    return read_document(Path(path))
+
+
+def raise_faults(batch: Batch) -> None:
+    if batch.faults:
+        raise InputError(*sorted(batch.faults, key=lambda fault: fault.line or 0 if isinstance(fault, Fault) else 0))
+
+
+def _count(plan: Plan) -> int:
+    entries = [entry for workflow in filter(None, plan.workflows.values()) for entry in filter(None, workflow.runs)]
+    dispatched = sum(math.prod(map(len, entry.inputs.values())) * entry.params.repeat for entry in entries)
+    return dispatched + sum(experiment.params.repeat for experiment in filter(None, plan.experiments))
+
+
+def _planned(batch: Batch, plan: Plan, programs: Programs, settings: Settings) -> Iterator[Planned]:
+    variables = {"TapFolder": settings.tap.folder, "TapResults": settings.tap.results}
+    for name, workflow in plan.workflows.items():
+        if workflow:
+            yield from _workflow_runs(batch, name, workflow, programs, variables)
+    for index, experiment in enumerate(plan.experiments):
+        if experiment:
+            yield from _experiment_runs(("experiments", index), experiment, programs)
+
+
+def _workflow_runs(
+    batch: Batch, name: str, workflow: Workflow, programs: Programs, variables: Mapping[str, object]
+) -> Iterator[Planned]:
+    shared = workflow.parameters
+    if "/" in name or name.startswith("."):
+        batch.refuse(("workflows", name), f"name the workflow by its file alone, not as '{name}'")
+    before = programs.steps(shared.before, ("workflows", name, "parameters", "before"))
+    after = programs.steps(shared.after, ("workflows", name, "parameters", "after"))
+    for index, entry in enumerate(workflow.runs):
+        if not entry:
+            continue
+        location = ("workflows", name, "runs", index)
+        steps = {
+            StageName.BEFORE: before + programs.steps(entry.before, (*location, "before")),
+            StageName.AFTER: after + programs.steps(entry.after, (*location, "after")),
+        }
+        program = program_of(programs.descriptor(entry.descriptor, location), steps, shared.name or name)
+        specs = EntrySpecs(batch, location, entry, programs.register(program), variables)
+        specs.check(shared)
+        yield from (Planned(spec, entry.params.prio, location) for spec in specs.specs(name, shared))
+
+
+def _experiment_runs(location: Location, experiment: Experiment, programs: Programs) -> Iterator[Planned]:
+    descriptor, params = programs.descriptor(experiment.descriptor, location), experiment.params
+    program = program_of(descriptor, {StageName.EXPERIMENT: programs.experiment_steps(descriptor, location)})
+    key, estimate = programs.register(program), params.estimate and params.estimate * 60
+    for repeat in range(params.repeat):
+        node = experiment.node or NO_NODE
+        spec = Spec(node, experiment.name, program=key, stages=tuple(program.steps), repeat=repeat, estimate=estimate)
+        yield Planned(spec, params.prio, location)
+
+
+def _check_nodes(batch: Batch, with_testbeds: set[str], with_slots: set[str]) -> None:
+    known = with_testbeds | with_slots
+    named = (run for run in batch.runs if ("node" in run.spec.inputs or run.spec.node) and "<<UN" not in run.spec.node)
+    for node, location in dict.fromkeys((run.spec.node, tuple(run.location)) for run in named):
+        where = (*location, "inputs", "node")
+        if node not in known:
+            cause = f"the node '{node}' has neither testbeds nor slots, so its runs would wait for ever"
+            batch.refuse(where, cause + nearest(node, known))
+        elif node in with_testbeds and node in with_slots:
+            batch.refuse(where, f"the node '{node}' has both testbeds and slots; take it out of slots")

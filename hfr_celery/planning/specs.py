@@ -1,0 +1,126 @@
+"""Turns one workflow entry into a spec for each combination and repeat."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+from hfr_celery.config.document import Location
+from hfr_celery.config.plan import RunEntry, WorkflowParameters
+from hfr_celery.config.validation import nearest
+from hfr_celery.core.expansion import Placeholder, Scope, expand, placeholders
+from hfr_celery.core.inputs import NAME_FIELD, planned_variables, run_name, run_variables, slice_variables
+from hfr_celery.core.runs import Spec, StageName
+from hfr_celery.core.secrecy import mask, secret_values
+from hfr_celery.planning.batch import Batch
+
+MAX_INPUT_CHARACTERS = 65_535  # GitHub's limit for one dispatch
+_PER_ATTEMPT = ("ExecutionId", "TempFolder")
+_PER_REPEAT = ("Iter0", "Iter1")
+
+
+class EntrySpecs:
+    def __init__(
+        self, batch: Batch, location: Location, entry: RunEntry, program_key: str, variables: Mapping[str, object]
+    ) -> None:
+        self._batch, self._location, self._entry, self._program_key = batch, location, entry, program_key
+        self._program = batch.programs[program_key]
+        self._has_before = StageName.BEFORE in self._program.steps
+        slices = {} if self._has_before else slice_variables({})
+        self._variables = {**variables, **planned_variables(self._program), **slices}
+        self._secrets = secret_values(self._program.params)
+        self._templates = {
+            (key, text): list(placeholders(text))
+            for key, texts in entry.inputs.items()
+            for text in texts
+            if "@" in text
+        }
+
+    def check(self, parameters: WorkflowParameters) -> None:
+        inputs, where = self._entry.inputs, (*self._location, "inputs")
+        for key in dict.fromkeys(("node", *parameters.needed_params)):
+            if key not in inputs:
+                self._batch.refuse(where, f"the input '{key}' is missing")
+        for key in NAME_FIELD.findall(self._program.name_template):
+            if key not in inputs and key not in parameters.needed_params:
+                self._batch.refuse(where, f"the name uses {{{key}}}, which is no input here" + nearest(key, inputs))
+        if sum(len(key) + max(map(len, texts)) for key, texts in inputs.items()) > MAX_INPUT_CHARACTERS:
+            self._batch.refuse(where, f"the inputs are longer than GitHub's limit of {MAX_INPUT_CHARACTERS:,}")
+        for (key, text), found in self._templates.items():
+            for placeholder in found:
+                self._check_placeholder(key, text[placeholder.start : placeholder.end], placeholder)
+
+    def specs(self, workflow: str, parameters: WorkflowParameters) -> Iterator[Spec]:
+        params = self._entry.params
+        for values in itertools.product(*self._entry.inputs.values()):
+            written = dict(zip(self._entry.inputs, values, strict=True))
+            found = {key: self._templates[key, text] for key, text in written.items() if (key, text) in self._templates}
+            per_repeat = tuple(key for key in found if any(p.key in _PER_REPEAT and not p.group for p in found[key]))
+            for repeat in range(params.repeat):
+                node = written.get("node", "")
+                node = expand(node, self._scope("", repeat)) if "node" in found else node
+                scope = self._scope(node, repeat)
+                inputs, late = self._inputs(written, found, scope) if found else (written, {})
+                name = run_name(self._program.name_template, inputs, scope)
+                yield Spec(
+                    node=node,
+                    name=mask(name, self._secrets) if self._secrets else name,
+                    workflow=workflow,
+                    ref=parameters.ref,
+                    inputs=inputs,
+                    late_inputs=late,
+                    per_repeat_inputs=per_repeat,
+                    id_input=parameters.id_input or "",
+                    program=self._program_key,
+                    stages=tuple(self._program.steps),
+                    repeat=repeat,
+                    estimate=params.estimate and params.estimate * 60,
+                )
+
+    def _scope(self, node: str, repeat: int) -> Scope:
+        return Scope(self._variables | run_variables(node, repeat), self._program.params, {})
+
+    def _inputs(
+        self, written: dict[str, str], found: Mapping[str, list[Placeholder]], scope: Scope
+    ) -> tuple[dict[str, str], dict[str, str]]:
+        """The inputs as far as they can be shown now, and the templates of those that wait for the dispatch."""
+        inputs, late = dict(written), {}
+        for key, its_placeholders in found.items():
+            if any(map(self._is_late, its_placeholders)):
+                late[key] = written[key]
+                inputs[key] = mask(self._preview(written[key], its_placeholders, scope), self._secrets)
+                continue
+            value = expand(written[key], scope)
+            inputs[key] = mask(value, self._secrets)
+            if inputs[key] != value:
+                late[key] = written[key]
+        return inputs, late
+
+    def _preview(self, text: str, found: list[Placeholder], scope: Scope) -> str:
+        """`text` with the late placeholders left standing."""
+        cuts = [0, *(edge for p in found if self._is_late(p) for edge in (p.start, p.end)), len(text)]
+        parts = [text[start:end] for start, end in itertools.pairwise(cuts)]
+        parts[::2] = expand(parts[::2], scope)
+        return "".join(parts)
+
+    def _is_late(self, placeholder: Placeholder) -> bool:
+        if placeholder.group is None:
+            return placeholder.key in _PER_ATTEMPT or (self._has_before and placeholder.key in slice_variables({}))
+        return placeholder.group == "Publish" and self._has_before
+
+    def _check_placeholder(self, key: str, written: str, placeholder: Placeholder) -> None:
+        where, group = (*self._location, "inputs", key), placeholder.group
+        if self._is_late(placeholder):
+            if key == "node":
+                self._batch.refuse(where, f"'node' must be known when the run is queued, and {written} is not")
+        elif group is None:
+            if placeholder.value(self._scope("", 0)) is None:
+                cause = f"{written} is no variable of a workflow's inputs, so it is sent as written"
+                self._batch.warnings.append(self._batch.document.fault(where, cause))
+        elif group not in ("Params", "Publish"):
+            self._batch.refuse(
+                where, f"{written} would be <<UNKNOWN GROUP {group}>>: the groups are Params and Publish"
+            )
+        elif placeholder.default is None and group == "Publish":
+            self._batch.refuse(where, f"{written} would be <<UNDEFINED>>: the run has no before steps to publish it")
+        elif placeholder.default is None and placeholder.key not in self._program.params:
+            advice = f"give --param {placeholder.key}=VALUE, or set it under descriptor.Parameters"
+            self._batch.refuse(where, f"{written} would be <<UNDEFINED>>: {advice}")
