@@ -1,0 +1,53 @@
+"""Opening the store."""
+
+import secrets
+
+import redis
+from redis.backoff import ConstantBackoff
+from redis.retry import Retry
+
+from hfr_celery.errors import HfrError, InputError
+from hfr_celery.store import keys
+from hfr_celery.store.campaigns import Campaigns
+from hfr_celery.store.codec import Client
+from hfr_celery.store.control import Control
+from hfr_celery.store.lab import LabView
+from hfr_celery.store.notices import Notices
+from hfr_celery.store.orders import Orders
+from hfr_celery.store.runs import Runs
+from hfr_celery.store.watching import Watching
+
+_RETRY_PAUSE = 0.1
+
+
+class Store:
+    def __init__(self, url: str, patience: float = 0) -> None:
+        """A lost connection is tried again for `patience` seconds, which carries a task over a Redis restart."""
+        retry = Retry(ConstantBackoff(_RETRY_PAUSE), int(patience / _RETRY_PAUSE))
+        try:
+            client: Client = redis.Redis.from_url(
+                url, retry=retry, socket_timeout=30, socket_connect_timeout=5, protocol=2, max_connections=1000
+            )
+        except ValueError:
+            raise InputError("HFR_REDIS_URL is malformed; a password in it must be percent-encoded") from None
+        self._redis = client
+        self.runs, self.campaigns = Runs(client), Campaigns(client)
+        self.lab, self.orders, self.watching = LabView(client), Orders(client), Watching(client)
+        self.control, self.notices = Control(client), Notices(client)
+
+    def check_format(self) -> None:
+        """Mark an empty store as ours, and refuse one that a later HFR has written."""
+        if (stored := self._redis.get(keys.FORMAT)) is None:
+            self._redis.msetnx({keys.FORMAT: keys.FORMAT_VERSION, keys.INSTALLATION: secrets.token_hex(4)})
+        elif int(stored) > keys.FORMAT_VERSION:
+            raise HfrError(
+                f"this Redis holds state in format {int(stored)}, and this HFR knows only up to "
+                f"{keys.FORMAT_VERSION}; upgrade HFR"
+            )
+
+    def end_leases(self) -> None:
+        """For one who knows that no worker is alive, so that the next need not wait for them to run out."""
+        self._redis.delete(keys.WATCHER, keys.mutex("tick"), keys.mutex("export"), keys.mutex("notifications"))
+
+    def close(self) -> None:
+        self._redis.close()

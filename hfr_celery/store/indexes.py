@@ -1,0 +1,91 @@
+"""Everything that is derived from runs, written in the same transaction as the runs themselves."""
+
+from collections import Counter, defaultdict
+
+from hfr_celery.core.campaigns import labels_of
+from hfr_celery.core.durations import REMEMBERED, result_of
+from hfr_celery.core.leftovers import EndedJob
+from hfr_celery.core.runs import Attempt, Run, State
+from hfr_celery.store import keys
+from hfr_celery.store.codec import DAY, Client, encode
+
+ENDED_JOB_MEMORY = 30 * DAY  # as long as GitHub lets a run be re-run
+_RESULT_MEMORY = 400 * DAY
+
+
+class IndexWriter:
+    """Collects the differences of any number of runs, and writes them with a few commands."""
+
+    def __init__(self, pipe: Client) -> None:
+        self._pipe = pipe
+        self._counts: Counter[str] = Counter()
+        self._queued: dict[str, dict[int, int]] = defaultdict(dict)
+
+    def update(self, before: Run | None, after: Run) -> None:
+        node = after.spec.node
+        self._counts.update(keys.count(label, node) for label in labels_of(after))
+        if before:
+            self._counts.subtract(keys.count(label, node) for label in labels_of(before))
+        queue = keys.queue(node, after.spec.target)
+        if _is_in_queue(after):
+            self._queued[queue][after.number] = after.rank
+        elif before and _is_in_queue(before):
+            self._pipe.zrem(queue, after.number)
+        if before or after.attempts:
+            self._update_sets(before, after)
+            self._update_attempts(before, after)
+        if before and (result := result_of(after)) and _is_settled(after) and not _is_settled(before):
+            for key in (
+                keys.job_results(result.job),
+                *([keys.machine_results(result.machine)] if result.machine else []),
+            ):
+                self._pipe.lpush(key, encode(result)).ltrim(key, 0, REMEMBERED - 1).expire(key, _RESULT_MEMORY)
+
+    def flush(self) -> None:
+        for field, difference in self._counts.items():
+            if difference:
+                self._pipe.hincrby(keys.COUNTS, field, difference)
+        for queue, ranks in self._queued.items():
+            self._pipe.zadd(queue, ranks).sadd(keys.QUEUES, queue)
+        self._pipe.incr(keys.REVISION)
+
+    def _update_sets(self, before: Run | None, after: Run) -> None:
+        was, now = _sets_of(before) if before else set(), _sets_of(after)
+        for key in now - was:
+            self._pipe.sadd(key, after.number)
+        for key in was - now:
+            self._pipe.srem(key, after.number)
+        if keys.started(after.spec.node) in now - was or (after.current and not (before and before.current)):
+            self._pipe.incr(keys.turn(after.spec.node))
+
+    def _update_attempts(self, before: Run | None, after: Run) -> None:
+        for attempt in after.all_attempts():
+            earlier = (before and before.attempt(attempt.hfr_id)) or Attempt("", 0)
+            if not earlier.hfr_id:
+                self._pipe.hset(keys.NAMES, attempt.hfr_id, after.number)
+            if attempt.github and not earlier.github:
+                self._pipe.hset(keys.NAMES, attempt.github.id, after.number)
+            if attempt.github and attempt.is_dead and not earlier.is_dead:
+                job = EndedJob(attempt.ended_at, attempt.github.run_attempt)
+                self._pipe.set(keys.ended_job(attempt.github.id), encode(job), ex=ENDED_JOB_MEMORY)
+            if before and attempt.is_lost and not earlier.is_lost:
+                self._pipe.incr(keys.LOST_IN_A_ROW)
+            elif before and attempt.was_seen and not earlier.was_seen:
+                self._pipe.delete(keys.LOST_IN_A_ROW)
+
+
+def _is_in_queue(run: Run) -> bool:
+    return run.state is State.QUEUED and not run.paused
+
+
+def _is_settled(run: Run) -> bool:
+    return run.state is State.FINISHED and not any(attempt.open_stages for attempt in run.attempts)
+
+
+def _sets_of(run: Run) -> set[str]:
+    membership = {
+        keys.ACTIVE: run.is_active,
+        keys.SOUGHT: any(attempt.is_sought for attempt in run.all_attempts()),
+        keys.started(run.spec.node): run.state is State.STARTED,
+    }
+    return {key for key, belongs in membership.items() if belongs}

@@ -1,0 +1,114 @@
+"""The map of Redis keys. Records are JSON."""
+
+FORMAT_VERSION = 1
+
+FORMAT = "hfr:format"
+INSTALLATION = "hfr:installation"  # random; marks the reservations that this HFR makes
+
+# The campaign. These go when the next one starts.
+CAMPAIGN = "hfr:campaign"
+RUNS = "hfr:runs"  # sorted set of run numbers
+COUNTS = "hfr:counts"  # hash: "<label> <node>" -> runs
+ACTIVE = "hfr:active"  # set of runs with something under way
+SOUGHT = "hfr:sought"  # set of runs with a dispatch to look for
+QUEUES = "hfr:queues"  # set of the queue keys that have been used
+NAMES = "hfr:names"  # hash: hfr_id or GitHub run id -> run number
+PROGRAMS = "hfr:programs"  # hash: key -> Program
+ROUTES = "hfr:routes"  # hash: workflow -> Route
+STEP_LOGS = "hfr:step_logs"  # hash: "<hfr_id> <stage>" -> its last lines
+FORECAST = "hfr:forecast"
+NOTIFIED = "hfr:notified"  # set of events that have been told
+SPANS = "hfr:spans"  # stream of the machines' past
+
+SERIAL = "hfr:serial"  # the last run number given out
+REVISION = "hfr:revision"  # counts changes to runs
+CHANGES = "hfr:changes"  # stream of the latest changes to runs
+EXPORTED = "hfr:exported"  # the campaign that the export files belong to
+REFUSALS = "hfr:refusals"  # list of refused requests
+
+# The lab.
+TESTBEDS = "hfr:testbeds"
+TESTBEDS_REVISION = "hfr:testbeds:revision"
+MACHINES = "hfr:machines"  # hash: machine -> Machine
+WATCHER = "hfr:watcher"  # lease: who watches the machines
+WATCHER_WAKE = "hfr:watcher:wake"  # list that the watcher waits on
+HOST_KEYS = "hfr:host_keys"  # hash: machine -> fingerprint
+HOLDS = "hfr:holds"  # hash: machine -> Hold
+WANTED = "hfr:wanted"  # hash: machine -> the hfr_id of the experiment to reserve it for
+REMOVALS = "hfr:removals"  # hash: machine -> Removal
+SUSPECTS = "hfr:suspects"  # machines that look faulty
+
+# Management.
+POLICY = "hfr:policy"
+TICKED_AT = "hfr:ticked_at"
+BLOCKS = "hfr:blocks"  # hash: scope -> Block
+LOST_IN_A_ROW = "hfr:lost_in_a_row"
+RECOVERED_AT = "hfr:github:recovered_at"
+OLD_SERVER = "hfr:github:old_server"  # expires, as servers get upgraded
+NEXT_WRITE = "hfr:github:next_write"
+PULSES = "hfr:pulses"  # hash: role -> when it last did its work
+PROBLEMS = "hfr:problems"  # hash: topic -> what is wrong
+
+
+def run(number: int) -> str:
+    return f"hfr:run:{number}"
+
+
+def queue(node: str, target: str) -> str:
+    """Sorted set of queued runs, by rank."""
+    return f"hfr:queue:{len(node)}:{node}:{target}"
+
+
+def queue_parts(key: str) -> tuple[str, str]:
+    length, rest = key.removeprefix("hfr:queue:").split(":", 1)
+    return rest[: int(length)], rest[int(length) + 1 :]
+
+
+def started(node: str) -> str:
+    """Set of the node's runs that have not reached a testbed."""
+    return f"hfr:started:{node}"
+
+
+def turn(node: str) -> str:
+    """Counts the node's claims, so that two scheduling passes over one pool cannot both commit."""
+    return f"hfr:turn:{node}"
+
+
+def count(label: str, node: str) -> str:
+    return f"{label} {node}"
+
+
+def lock(machine: str) -> str:
+    """The hfr_id of the attempt that has pre-reserved the machine. It never expires."""
+    return f"hfr:lock:{machine}"
+
+
+def sighting(github_id: int) -> str:
+    return f"hfr:sighting:{github_id}"
+
+
+def ended_job(github_id: int) -> str:
+    return f"hfr:ended_job:{github_id}"
+
+
+def job_results(job: str) -> str:
+    """List of Results, newest first."""
+    return f"hfr:results:job:{job}"
+
+
+def machine_results(machine: str) -> str:
+    return f"hfr:results:machine:{machine}"
+
+
+def due(lane: str) -> str:
+    """Sorted set of runs for which a request to GitHub is due."""
+    return f"hfr:due:{lane}"
+
+
+def mutex(name: str) -> str:
+    return f"hfr:mutex:{name}"
+
+
+def request(request_id: str) -> str:
+    """What a submission added, so that one delivered twice is carried out once."""
+    return f"hfr:request:{request_id}"

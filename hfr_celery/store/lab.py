@@ -1,0 +1,71 @@
+"""The lab as the watcher last saw it, and the machines' locks."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from hfr_celery.core.lab import Lab, Testbed
+from hfr_celery.core.leftovers import EndedJob, sole_job_on
+from hfr_celery.core.machines import NOT_WATCHED, Machine, OwnFiles, Sighting, Span, out_of_sight
+from hfr_celery.store import keys
+from hfr_celery.store.codec import Client, decode, decode_optional, encode, seconds
+from hfr_celery.store.indexes import ENDED_JOB_MEMORY
+
+
+class LabView:
+    def __init__(self, redis: Client) -> None:
+        self._redis = redis
+        self._cached: tuple[bytes | None, Lab] = (None, Lab())
+
+    def layout(self) -> Lab:
+        if self._redis.get(keys.TESTBEDS_REVISION) != self._cached[0]:
+            revision, raw = self._redis.mget(keys.TESTBEDS_REVISION, keys.TESTBEDS)
+            self._cached = (revision, Lab(decode_optional(raw, list[Testbed]) or ()))
+        return self._cached[1]
+
+    def own_files(self) -> OwnFiles:
+        return OwnFiles(self._redis.get(keys.INSTALLATION).decode())
+
+    def is_watched(self) -> bool:
+        return bool(self._redis.exists(keys.WATCHER))
+
+    def machines(self, names: Iterable[str]) -> dict[str, Machine]:
+        """What the present watcher has not seen for itself is out of sight."""
+        if not (names := list(names)):
+            return {}
+        time, watcher, found = self._redis.pipeline().time().get(keys.WATCHER).hmget(keys.MACHINES, names).execute()
+        machines = {}
+        for name, raw in zip(names, found, strict=True):
+            machine = decode_optional(raw, Machine)
+            is_current = machine and watcher and machine.watcher == watcher.decode()
+            machines[name] = machine if machine and is_current else out_of_sight(machine, NOT_WATCHED, seconds(time))
+        return machines
+
+    def locks(self, machines: Iterable[str]) -> dict[str, str]:
+        """The hfr_id that holds each locked one."""
+        machines = list(machines)
+        owners = self._redis.mget(map(keys.lock, machines)) if machines else []
+        return {machine: owner.decode() for machine, owner in zip(machines, owners, strict=True) if owner}
+
+    def clear_lock(self, machine: str, owner: str) -> None:
+        def change(pipe: Client) -> None:
+            if pipe.get(keys.lock(machine)) == owner.encode():
+                pipe.multi()
+                pipe.delete(keys.lock(machine)).hdel(keys.WANTED, machine)
+
+        self._redis.transaction(change, keys.lock(machine))
+
+    def sightings(self, github_ids: Sequence[int]) -> dict[int, Sighting]:
+        found = self._redis.mget(map(keys.sighting, github_ids)) if github_ids else []
+        return {github_id: decode(raw, Sighting) for github_id, raw in zip(github_ids, found, strict=True) if raw}
+
+    def ended_jobs_on(self, machines: Mapping[str, Machine]) -> dict[str, tuple[int, EndedJob]]:
+        """The machines that an ended job of ours still holds, with that job's GitHub id."""
+        jobs = {name: github_id for name, machine in machines.items() if (github_id := sole_job_on(machine))}
+        found = self._redis.mget(map(keys.ended_job, jobs.values())) if jobs else []
+        return {name: (jobs[name], decode(raw, EndedJob)) for name, raw in zip(jobs, found, strict=True) if raw}
+
+    def set_ended_job(self, github_id: int, job: EndedJob) -> None:
+        self._redis.set(keys.ended_job(github_id), encode(job), ex=ENDED_JOB_MEMORY)
+
+    def spans(self, since: float) -> list[Span]:
+        """The times that ended after `since` in which a machine was reserved or out of sight."""
+        return [decode(entry[b"span"], Span) for _, entry in self._redis.xrange(keys.SPANS, min=int(since * 1000))]

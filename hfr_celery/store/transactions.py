@@ -1,0 +1,121 @@
+"""Load, decide, and commit on condition that nothing has changed: the only way in which a run is altered."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+from redis import WatchError
+
+from hfr_celery.core.campaigns import Campaign
+from hfr_celery.core.runs import Event, Run, State
+from hfr_celery.store import keys
+from hfr_celery.store.codec import Client, decode, encode
+from hfr_celery.store.indexes import IndexWriter
+
+RECENT_CHANGES = 2000
+
+
+class ConflictError(Exception):
+    """Somebody else was quicker. Nothing was written; load and decide again."""
+
+
+class Change(NamedTuple):
+    before: Run
+    after: Run
+
+    @property
+    def events(self) -> list[Event]:
+        return self.after.history[len(self.before.history) :]
+
+
+class Claim(NamedTuple):
+    machine: str
+    hfr_id: str
+    node: str
+    for_experiment: bool
+
+
+class Transaction:
+    def __init__(self, redis: Client) -> None:
+        self._redis = redis
+        self._runs: dict[int, Run] = {}
+        self._raw: dict[int, bytes] = {}
+        self._guarded: dict[str, bytes | None] = {}
+
+    def guard(self, guarded: Sequence[str]) -> None:
+        """Commit only if these keys stay as they are now."""
+        self._guarded.update(zip(guarded, self._redis.mget(guarded), strict=True))
+
+    def load(self, numbers: Iterable[int]) -> list[Run]:
+        """The runs that exist, to be changed in place."""
+        numbers = list(numbers)
+        if missing := [number for number in numbers if number not in self._runs]:
+            for number, raw in zip(missing, self._redis.mget(map(keys.run, missing)), strict=True):
+                if raw is not None:
+                    self._runs[number], self._raw[number] = decode(raw, Run), raw
+        return [self._runs[number] for number in numbers if number in self._runs]
+
+    def commit(self) -> list[Change]:
+        encoded = {number: raw for number, run in self._runs.items() if (raw := encode(run)) != self._raw[number]}
+        if not encoded:
+            return []
+        changes = [Change(decode(self._raw[number], Run), self._runs[number]) for number in encoded]
+        held, kept = _claims(change.before for change in changes), _claims(change.after for change in changes)
+        released, taken = held - kept, kept - held
+        expected = self._guarded | {keys.run(number): self._raw[number] for number in encoded}
+        locks = [keys.lock(claim.machine) for claim in released | taken]
+        revives = any(change.before.state is State.FINISHED != change.after.state for change in changes)
+        watched = [*expected, *locks, *([keys.CAMPAIGN] if revives else [])]
+        with self._redis.pipeline() as pipe:
+            try:
+                pipe.watch(*watched)
+                found = dict(zip(watched, pipe.mget(watched), strict=True))
+                if any(found[key] != value for key, value in expected.items()):
+                    raise ConflictError
+                pipe.multi()
+                _move_locks(pipe, found, released, taken)
+                pipe.mset({keys.run(number): raw for number, raw in encoded.items()})
+                _write_derived(pipe, changes)
+                if campaign := found.get(keys.CAMPAIGN):
+                    pipe.set(keys.CAMPAIGN, encode(replace(decode(campaign, Campaign), finished_at=None)))
+                pipe.execute()
+            except WatchError:
+                raise ConflictError from None
+        return changes
+
+
+def _claims(runs: Iterable[Run]) -> set[Claim]:
+    return {
+        Claim(attempt.claim, attempt.hfr_id, run.spec.node, run.spec.is_experiment)
+        for run in runs
+        if (attempt := run.current) and attempt.claim
+    }
+
+
+def _move_locks(pipe: Client, owners: dict[str, bytes | None], released: set[Claim], taken: set[Claim]) -> None:
+    for claim in released:
+        if owners[lock := keys.lock(claim.machine)] == claim.hfr_id.encode():
+            owners[lock] = None
+            pipe.delete(lock).hdel(keys.WANTED, claim.machine)
+    for claim in taken:
+        if owners[lock := keys.lock(claim.machine)] is not None:
+            raise ConflictError
+        owners[lock] = claim.hfr_id.encode()
+        pipe.set(lock, claim.hfr_id).incr(keys.turn(claim.node))
+        if claim.for_experiment:
+            pipe.hset(keys.WANTED, claim.machine, claim.hfr_id)
+    if any(claim.for_experiment for claim in released | taken):
+        wake_watcher(pipe)
+
+
+def _write_derived(pipe: Client, changes: list[Change]) -> None:
+    indexes = IndexWriter(pipe)
+    for change in changes:
+        indexes.update(*change)
+        entry = {"run": change.after.number, "name": change.after.name, "events": encode(change.events)}
+        pipe.xadd(keys.CHANGES, entry, maxlen=RECENT_CHANGES)
+    indexes.flush()
+
+
+def wake_watcher(pipe: Client) -> None:
+    pipe.lpush(keys.WATCHER_WAKE, 1).ltrim(keys.WATCHER_WAKE, 0, 0)

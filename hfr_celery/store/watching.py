@@ -1,0 +1,88 @@
+"""The watcher's lease, and what it alone writes."""
+
+import secrets
+from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
+
+from hfr_celery.core.lab import Testbed
+from hfr_celery.core.machines import Machine, Sighting, Span
+from hfr_celery.store import keys
+from hfr_celery.store.codec import DAY, Client, decode_hash, encode
+
+LEASE_SECONDS = 5
+_SIGHTING_MEMORY = 7 * DAY
+_MOST_SPANS = 200_000
+
+_KEEP_LEASE = """
+local holder = redis.call('GET', KEYS[1])
+if holder and holder ~= ARGV[1] then return 0 end
+redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
+return holder and 1 or 2
+"""
+
+
+class Lease(IntEnum):
+    OTHERS = 0
+    RENEWED = 1
+    TAKEN = 2
+
+
+class Observation(NamedTuple):
+    name: str
+    before: Machine | None
+    after: Machine
+    at: float
+
+
+class Watching:
+    def __init__(self, redis: Client) -> None:
+        self._redis = redis
+        self._keep_lease = redis.register_script(_KEEP_LEASE)
+
+    def keep_lease(self, watcher: str) -> Lease:
+        return Lease(self._keep_lease([keys.WATCHER], [watcher, LEASE_SECONDS * 1000]))
+
+    def give_up_lease(self, watcher: str) -> None:
+        self._keep_lease([keys.WATCHER], [watcher, 1])
+
+    def last_seen(self) -> dict[str, Machine]:
+        return decode_hash(self._redis.hgetall(keys.MACHINES), Machine)
+
+    def publish_layout(self, testbeds: Sequence[Testbed]) -> None:
+        if self._redis.get(keys.TESTBEDS) != (layout := encode(testbeds)):
+            self._redis.mset({keys.TESTBEDS: layout, keys.TESTBEDS_REVISION: secrets.token_hex(8)})
+
+    def record(self, watcher: str, observations: Sequence[Observation]) -> None:
+        """In order, so that a job that came and went while Redis was away is still remembered."""
+
+        def write(pipe: Client) -> None:
+            is_replaced = pipe.get(keys.WATCHER) not in (None, watcher.encode())
+            pipe.multi()
+            for observation in observations:
+                if not is_replaced:
+                    pipe.hset(keys.MACHINES, observation.name, encode(observation.after))
+                _record_past(pipe, *observation)
+
+        self._redis.transaction(write, keys.WATCHER)
+
+
+def _record_past(pipe: Client, name: str, before: Machine | None, after: Machine, at: float) -> None:
+    earlier = before.reservation if before else None
+    if before and before.problem is not None and after.problem is None:
+        _add_span(pipe, Span(name, before.since, at, None))
+    if earlier != after.reservation:
+        if earlier:
+            _add_span(pipe, Span(name, earlier.since, at, earlier.files))
+            _remember(pipe, earlier.github_id, Sighting(name, earlier.since, at))
+        if after.reservation:
+            _remember(pipe, after.reservation.github_id, Sighting(name, after.reservation.since))
+
+
+def _add_span(pipe: Client, span: Span) -> None:
+    pipe.xadd(keys.SPANS, {"span": encode(span)}, maxlen=_MOST_SPANS)
+
+
+def _remember(pipe: Client, github_id: int | None, sighting: Sighting) -> None:
+    if github_id is not None:
+        pipe.set(keys.sighting(github_id), encode(sighting), ex=_SIGHTING_MEMORY)
