@@ -1,0 +1,111 @@
+"""The calls that HFR makes."""
+
+import itertools
+from collections.abc import Callable, Collection, Mapping
+from datetime import datetime
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
+
+import msgspec
+import requests
+
+from hfr_celery.config.environment import Environment, secret
+from hfr_celery.core.runs import WorkflowRun
+from hfr_celery.github.errors import RefusedError, UnavailableError
+from hfr_celery.github.transport import Transport, server_time
+
+T = TypeVar("T")
+
+_SEARCH_MARGIN = 60  # seconds searched before a dispatch, as a list is only roughly in order
+
+
+class WorkflowInfo(msgspec.Struct):
+    path: str
+    state: str = "active"
+
+
+class _Dispatched(msgspec.Struct):
+    workflow_run_id: int
+    html_url: str | None = None
+
+
+class _Page(msgspec.Struct):
+    workflow_runs: list[WorkflowRun]
+
+
+class Reading(NamedTuple):
+    run: WorkflowRun | None  # None: unchanged since the ETag
+    etag: str
+
+
+class GitHub:
+    def __init__(self, transport: Transport) -> None:
+        self._request = transport.request
+
+    def workflow(self, file: str) -> WorkflowInfo:
+        return _decoded(self._request("GET", f"/actions/workflows/{quote(file, safe='')}"), WorkflowInfo)
+
+    def file_content(self, path: str, ref: str) -> bytes:
+        raw = {"Accept": "application/vnd.github.raw+json"}
+        reply = self._request("GET", f"/contents/{quote(path)}", raw, params={"ref": ref})
+        if reply.headers.get("Content-Type", "").startswith("text/html"):
+            raise UnavailableError("a web page came back in place of a file")
+        return reply.content
+
+    def dispatch(self, file: str, ref: str, inputs: Mapping[str, str], *, ask_for_id: bool) -> WorkflowRun | None:
+        """The new run, if the server tells which it is."""
+        body: dict[str, Any] = {"ref": ref, "inputs": inputs} | ({"return_run_details": True} if ask_for_id else {})
+        reply = self._request("POST", f"/actions/workflows/{quote(file, safe='')}/dispatches", json=body)
+        if reply.status_code == 204:
+            return None
+        made = _decoded(reply, _Dispatched)
+        return WorkflowRun(made.workflow_run_id, made.html_url)
+
+    def read_run(self, github_id: int, etag: str = "") -> Reading:
+        reply = self._request("GET", f"/actions/runs/{github_id}", {"If-None-Match": etag} if etag else None)
+        if reply.status_code == 304:
+            return Reading(None, etag)
+        return Reading(_decoded(reply, WorkflowRun), reply.headers.get("ETag", ""))
+
+    def cancel(self, github_id: int, *, force: bool) -> bool:
+        """Whether GitHub took the request. It does not for a run that is over, or not yet properly queued."""
+        try:
+            self._request("POST", f"/actions/runs/{github_id}/{'force-cancel' if force else 'cancel'}")
+        except RefusedError:
+            return False
+        return True
+
+    def find_runs(self, hfr_ids: Collection[str], seconds_back: float) -> dict[str, WorkflowRun]:
+        """The runs whose titles show these ids.
+
+        The list is the repository's whole, unfiltered one: filtered lists come from an index that can be days late.
+        """
+        found: dict[str, WorkflowRun] = {}
+        oldest = None
+        for page in itertools.count(1):
+            reply = self._request("GET", "/actions/runs", params={"per_page": 100, "page": page})
+            oldest = oldest or server_time(reply) - seconds_back - _SEARCH_MARGIN
+            runs = _decoded(reply, _Page).workflow_runs
+            found |= {hfr_id: run for run in runs for hfr_id in hfr_ids if hfr_id in (run.display_title or "")}
+            if len(found) == len(hfr_ids) or "next" not in reply.links or not runs or _created(runs[-1]) < oldest:
+                break
+        return found
+
+    def probe(self) -> None:
+        """Raises unless the repository's runs can be read."""
+        _decoded(self._request("GET", "/actions/runs", params={"per_page": 1}), _Page)
+
+
+def connect(environment: Environment, before_request: Callable[[], None] = lambda: None) -> GitHub:
+    return GitHub(Transport(environment.repository_url, lambda: secret("GITHUB_PAT"), before_request))
+
+
+def _decoded(reply: requests.Response, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(reply.content, type=kind)
+    except msgspec.DecodeError:
+        raise UnavailableError(f"GitHub answered {reply.status_code} with something unexpected") from None
+
+
+def _created(run: WorkflowRun) -> float:
+    return datetime.fromisoformat(run.created_at).timestamp() if run.created_at else float("inf")

@@ -1,0 +1,1 @@
+"""SSH: watching the machines, and making and removing reservations on them."""

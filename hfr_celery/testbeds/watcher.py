@@ -1,0 +1,146 @@
+"""The watcher: a thread that, while it holds the lease, keeps Redis and the machines in step."""
+
+import asyncio
+import logging
+import resource
+import secrets
+import threading
+from collections.abc import Awaitable, Callable, Collection
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from redis import RedisError
+
+from hfr_celery.core.errands import Standing
+from hfr_celery.core.machines import OwnFiles
+from hfr_celery.store.connection import Store
+from hfr_celery.store.watching import Lease
+from hfr_celery.testbeds.crew import Crew
+from hfr_celery.testbeds.layout import Layout
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_ROUND = 1.5  # seconds between renewals of the lease
+_TOPOLOGY_INTERVAL = 2
+_PAUSE_AFTER_ERROR = 0.25
+_OPEN_FILES = 16384
+
+
+class Watcher:
+    def __init__(self, store: Store, folder: str | None, on_change: Callable[[Collection[str]], None]) -> None:
+        """`on_change` gets the machines about which Redis has news."""
+        self._store, self._on_change, self._layout = store, on_change, Layout(store, folder)
+        self._id = secrets.token_hex(8)
+        self._crew = Crew(self._id)
+        self._leading, self._writing = asyncio.Event(), asyncio.Lock()
+        self._told_failures: dict[str, str] | None = None
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._main()), name="watcher", daemon=True)
+        # Not the loop's own threads, which slow name look-ups can use up.
+        self._threads = ThreadPoolExecutor(4, "watcher")
+
+    def start(self) -> None:
+        allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError):
+            wanted = _OPEN_FILES if most == resource.RLIM_INFINITY else min(most, _OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, wanted), most))
+        logging.getLogger("asyncssh").setLevel(logging.WARNING)
+        self._thread.start()
+
+    def stop(self) -> None:
+        self._stopping.set()
+        with suppress(RedisError):
+            if self._leading.is_set():
+                self._store.orders.wake()
+                self._thread.join(2 * _ROUND)
+                self._store.watching.give_up_lease(self._id)
+
+    async def _main(self) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(64, "connect"))
+        others = [asyncio.create_task(self._repeat(work)) for work in (self._follow_topology, self._await_news)]
+        await self._repeat(self._lead)
+        for task in others:
+            task.cancel()
+
+    async def _repeat(self, work: Callable[[], Awaitable[None]]) -> None:
+        last_error = ""
+        while not self._stopping.is_set():
+            try:
+                await work()
+                last_error = ""
+            except Exception as error:  # the links go on, and what they report is written later
+                if last_error != (last_error := repr(error)):
+                    log.warning("the watcher will try again: %s", error, exc_info=not isinstance(error, RedisError))
+                await asyncio.sleep(_PAUSE_AFTER_ERROR)
+
+    async def _lead(self) -> None:
+        journal = self._crew.journal
+        await self._write_news()  # first, or a lease taken again would vouch for stale records
+        lease = await self._call(self._keep_lease)
+        if lease is Lease.OTHERS:
+            self._leading.clear()
+            self._crew.connect({})
+            await asyncio.sleep(_ROUND / 3)
+            return
+        if not self._leading.is_set():
+            log.info("this worker now watches the testbeds")
+            journal.inherit(await self._call(self._store.watching.last_seen))
+        if lease is Lease.TAKEN or not self._leading.is_set():
+            journal.repeat_all()
+            self._layout.forget_published()
+        self._crew.follow(*await self._call(self._read_orders, dict(self._crew.failures)))
+        self._leading.set()
+        await self._call(self._store.orders.wait, _ROUND)
+
+    def _keep_lease(self) -> Lease:
+        self._store.check_format()
+        self._crew.journal.set_clock(self._store.control.now())
+        return self._store.watching.keep_lease(self._id)
+
+    def _read_orders(self, failures: dict[str, str]) -> tuple[Standing, OwnFiles]:
+        store, journal = self._store, self._crew.journal
+        for machine in list(journal.first_keys):
+            store.orders.pin_first_key(machine, journal.first_keys[machine])
+        orders, now = store.orders.standing(), journal.now()
+        for machine in orders.host_keys.keys() & journal.pinned_keys.keys():
+            journal.first_keys.pop(machine, None)
+        for machine, hold in orders.holds.items():
+            if hold.until is not None and hold.until <= now:
+                store.orders.end_hold(machine, hold)
+                self._on_change([machine])
+        for machine, removal in orders.removals.items():
+            if removal.until <= now:
+                store.orders.end_removal(machine, removal)
+        if failures != self._told_failures:
+            lines = [f"{store.lab.layout().testbed_name(machine)}: {text}" for machine, text in failures.items()]
+            store.notices.set_problem("reservations", "\n".join(lines) or None)
+            self._told_failures = failures
+        return orders, store.lab.own_files()
+
+    async def _follow_topology(self) -> None:
+        await self._leading.wait()
+        if (logins := await self._call(self._layout.refresh)) is not None and self._leading.is_set():
+            self._crew.connect(logins)
+            await self._call(self._on_change, logins.keys() & self._crew.journal.machines.keys())
+        await asyncio.sleep(_TOPOLOGY_INTERVAL)
+
+    async def _await_news(self) -> None:
+        await self._crew.journal.has_news.wait()
+        await self._write_news()
+
+    async def _write_news(self) -> None:
+        journal = self._crew.journal
+        async with self._writing:
+            news = list(journal.unwritten)
+            if news:
+                await self._call(self._store.watching.record, self._id, news)
+            del journal.unwritten[: len(news)]
+            if not journal.unwritten:
+                journal.has_news.clear()
+            if news:
+                await self._call(self._on_change, {observation.name for observation in news})
+
+    async def _call(self, function: Callable[..., T], *arguments: Any) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)
