@@ -1,0 +1,107 @@
+"""Reads runs back from a JSON export: HFR's own, or that of CSIT's tool."""
+
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct, field
+
+from hfr_celery.config.workflow_file import ID_INPUTS
+from hfr_celery.core.policy import Policy
+from hfr_celery.core.runs import Attempt, Conclusion, Event, Run, Spec, State, WorkflowRun
+from hfr_celery.core.verdicts import Verdict, of_conclusion
+from hfr_celery.errors import Fault, InputError
+
+
+class _Conf(Struct):
+    workflow: str
+    inputs: dict[str, Any]
+    name: str
+    ref: str
+
+
+class _Testbed(Struct):
+    name: str = ""
+
+
+class _Data(Struct):
+    hfr_status: str
+    hfr_id: str | None = None
+    hfr_conclusion: str | None = None
+    hfr_duration: str | int | None = None
+    gha_data: dict[str, Any] | None = None
+    nr_of_runs: int = 0
+
+
+class _Event(Struct, rename={"source": "from", "target": "to"}):
+    at: datetime
+    source: State | None
+    target: State
+    reason: str
+    hfr_id: str = ""
+
+
+class _Record(Struct):
+    node: str
+    conf: _Conf
+    data: _Data
+    tb: _Testbed | None = None
+    prio: int = 5
+    verdict: Verdict | None = None
+    planned_inputs: dict[str, str] | None = None
+    history: list[_Event] = field(default_factory=list)
+
+
+def restore(path: Path, first_number: int, policy: Policy, now: float) -> list[Run]:
+    """The finished runs, and those that are on GitHub and can be followed on. The plan supplies the rest."""
+    try:
+        records = msgspec.json.decode(path.read_bytes(), type=list[_Record], strict=False)
+        kept = [record for record in records if record.data.hfr_status == State.FINISHED or _is_on_github(record)]
+        return [_run(number, record, policy, now) for number, record in enumerate(kept, first_number)]
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError, RecursionError) as error:
+        advice = "mend it, or move it away to start from nothing"
+        raise InputError(
+            Fault(str(path), None, f"keep_old_oper_data cannot read this export ({error}); {advice}")
+        ) from None
+
+
+def _is_on_github(record: _Record) -> bool:
+    return bool(
+        record.data.hfr_status in (State.STARTED, State.RUNNING) and record.conf.workflow and record.data.hfr_id
+    )
+
+
+def _run(number: int, record: _Record, policy: Policy, now: float) -> Run:
+    conf, data = record.conf, record.data
+    ids = [key for key, value in conf.inputs.items() if key in ID_INPUTS or (value and value == data.hfr_id)]
+    inputs = {key: str(value) for key, value in conf.inputs.items() if key not in ids}
+    spec = Spec(record.node, conf.name, conf.workflow, conf.ref, record.planned_inputs or inputs)
+    run = Run(number, spec, record.prio, State(data.hfr_status), nr_of_runs=data.nr_of_runs)
+    run.history = [Event(e.at.timestamp(), e.source, e.target, e.reason, e.hfr_id) for e in record.history]
+    if run.state is State.FINISHED:
+        run.conclusion, run.dropped = Conclusion(data.hfr_conclusion or Conclusion.SUCCESS), not data.hfr_id
+    if data.hfr_id:
+        attempt = _attempt(record, run, policy, now)
+        attempt.id_input = next(iter(ids), "")
+        attempt.late_inputs = inputs if record.planned_inputs else {}
+        run.attempts.append(attempt)
+    run.history.append(Event(now, run.state, run.state, "restored from the JSON export"))
+    return run
+
+
+def _attempt(record: _Record, run: Run, policy: Policy, now: float) -> Attempt:
+    data = record.data
+    lasted = sum(int(part) * 60**place for place, part in enumerate(reversed(str(data.hfr_duration or 0).split(":"))))
+    started_at = next((event.at for event in run.history if event.hfr_id == data.hfr_id), now - lasted)
+    attempt = Attempt(data.hfr_id or "", started_at, testbed=record.tb.name if record.tb else "")
+    attempt.sent_at = started_at if record.conf.workflow else None
+    attempt.github = msgspec.convert(data.gha_data, WorkflowRun) if data.gha_data else None
+    if run.state is State.FINISHED:
+        conclusion = attempt.github and attempt.github.conclusion
+        attempt.ended_at = started_at + lasted
+        attempt.is_dead = bool(attempt.github and attempt.github.is_completed)
+        attempt.verdict = record.verdict or of_conclusion(conclusion or None, policy.verdict_on_error)
+    return attempt

@@ -1,0 +1,73 @@
+"""HFR's Celery tasks and queues, and the roles that serve them."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+
+class Queue(StrEnum):
+    TICK = "hfr.tick"
+    CONTROL = "hfr.control"
+    EXPORT = "hfr.export"
+    STEPS = "hfr.steps"
+    REQUESTS = "celery"  # Celery's default, so that `celery call` needs no routing
+
+
+class Task(StrEnum):
+    """The tasks that HFR sends to itself. Each is only a hint: if one is lost, the next tick makes up for it."""
+
+    TICK = "hfr.tick"
+    SCHEDULE = "hfr.schedule"
+    TRANSITION = "hfr.transition"
+    ADVANCE = "hfr.advance"
+    SEARCH = "hfr.search"
+    PROBE = "hfr.probe"
+    CLEAR_LEFTOVERS = "hfr.clear_leftovers"
+    EXPORT = "hfr.export"
+    REVIEW = "hfr.review"
+    RUN_STEPS = "hfr.run_steps"
+    SWEEP = "hfr.sweep"
+
+    @property
+    def queue(self) -> Queue:
+        return _QUEUES.get(self, Queue.CONTROL)
+
+
+_QUEUES = {
+    Task.TICK: Queue.TICK,
+    Task.EXPORT: Queue.EXPORT,
+    Task.REVIEW: Queue.EXPORT,
+    Task.RUN_STEPS: Queue.STEPS,
+    Task.SWEEP: Queue.STEPS,
+}
+
+
+class Role(StrEnum):
+    CONTROL = "control"
+    EXPORT = "export"
+    STEPS = "steps"
+    BEAT = "beat"
+    BOARD = "board"
+    FLOWER = "flower"
+
+
+# Threads are made as needed. Whatever can wait long has a limit of its own, and those add up to less than this,
+# so a worker that serves every queue always has threads left for ticks and hand-overs.
+POOL, THREADS = "threads", 128
+STAGES_AT_ONCE = 64
+
+
+class Lane(NamedTuple):
+    """Requests to GitHub that share a few threads. Reads have their own, so that they never delay a dispatch."""
+
+    name: str
+    threads: int
+
+
+WRITES, READS = Lane("writes", 24), Lane("reads", 6)
+
+WORKER_QUEUES = {
+    Role.CONTROL: (Queue.TICK, Queue.CONTROL),
+    Role.EXPORT: (Queue.EXPORT, Queue.REQUESTS),  # all that grows with a plan's size
+    Role.STEPS: (Queue.STEPS,),
+}
+PULSING = (*WORKER_QUEUES, Role.BEAT)  # these record each time that they do their part of a tick

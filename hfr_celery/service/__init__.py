@@ -1,0 +1,1 @@
+"""What HFR does, as functions that the commands, the Celery tasks and the web API all call."""

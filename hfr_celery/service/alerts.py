@@ -1,0 +1,119 @@
+"""Everything that HFR is waiting for or that is wrong, in words that say what to do."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from hfr_celery import wording
+from hfr_celery.core import blocks
+from hfr_celery.core.blocks import Conditions
+from hfr_celery.core.campaigns import PAUSED, Campaign, Tally
+from hfr_celery.core.machines import NOT_WATCHED, TestbedStatus
+from hfr_celery.core.outlook import Outlook
+from hfr_celery.core.runs import Run, State
+from hfr_celery.core.views import TestbedView
+from hfr_celery.queues import Role
+from hfr_celery.service import completion
+from hfr_celery.store.connection import Store
+
+_REFUSALS_SHOWN_FOR = 24 * 3600
+_LONG_RESERVATION = 48 * 3600
+
+
+class Alert(Struct):
+    key: str  # the same for as long as one event lasts
+    text: str
+    needs_person: bool  # otherwise HFR deals with it, and only tells
+    notify: bool = False
+
+
+def of_processes(store: Store, campaign: Campaign | None, at: Conditions) -> Iterator[Alert]:
+    for topic, text in sorted(store.notices.problems().items()):
+        yield Alert(f"problem {topic}", text, True, notify=topic != "notifications")
+    if not campaign or campaign.finished_at is not None:
+        return
+    pulses = store.notices.pulses()
+    ages = {role: at.now - max(pulses.get(role, 0), campaign.started_at) for role in Role}
+    late = {role for role, age in ages.items() if age > at.policy.overdue_after}
+    if Role.CONTROL in late or not (store.lab.is_watched() or ages[Role.CONTROL] < 10):
+        advice = (
+            "beat is not running: start it" if store.lab.is_watched() else "start `hfr run` or `hfr serve` to resume"
+        )
+        last = f"the last tick was {wording.span(ages[Role.CONTROL])} ago" if Role.CONTROL in pulses else "no tick yet"
+        yield Alert("stopped", f"nothing is managing the campaign ({last}); {advice}", True)
+        return
+    for role in (Role.EXPORT, *([Role.STEPS] if campaign.has_steps else [])):
+        if role in late:
+            yield Alert(
+                f"stopped {role}", f"no {role} worker has worked for {wording.span(ages[role])}; start one", True
+            )
+    if completion.all_runs_ended(store) and (ends := completion.loose_ends(store)):
+        yield Alert("ending", f"every run has ended; waiting for {' and '.join(ends)}", False)
+
+
+def of_blocks(at: Conditions, tally: Tally) -> Iterator[Alert]:
+    for scope, block in sorted(at.blocks.items()):
+        if not block.holds(at.now):
+            continue
+        passes = scope in (blocks.RATE_LIMIT, blocks.OUTAGE)
+        until = f" (next try in {wording.span(block.until - at.now)})" if block.until else ""
+        worth_telling = not passes or at.now - block.since > at.policy.settle_time
+        yield Alert(f"block {scope}", f"dispatch is paused{until}: {block.reason}", not passes, worth_telling)
+    if paused := tally.overall[PAUSED]:
+        yield Alert("paused runs", f"{wording.counted(paused, 'run')} paused; `hfr resume` lets them go", True)
+
+
+def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], at: Conditions) -> Iterator[Alert]:
+    under_way = {run.number for run in active}
+    for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
+        name, age = testbed.name, at.now - (testbed.since or at.now)
+        is_long = age > at.policy.settle_time
+        if testbed.problem and testbed.problem != NOT_WATCHED:
+            text = f"{name} has been unreachable for {wording.span(age)}: {testbed.problem}"
+            yield Alert(f"unreachable {testbed.machine}", text, is_long or "hfr testbed" in text, is_long)
+        elif testbed.status is not TestbedStatus.RESERVED or testbed.is_held or testbed.run in under_way:
+            continue
+        elif testbed.is_leftover:
+            text = f"{name} is still reserved by an ended job of HFR's; HFR removes that after settle_time"
+            overdue = age > 3 * at.policy.settle_time + at.policy.overdue_after
+            yield Alert(f"leftover {testbed.machine}", text, False, overdue and bool(at.github_block))
+        elif (testbed.run and testbed.github_id and is_long) or age > _LONG_RESERVATION:
+            holder = (
+                f"run {testbed.run}, which HFR no longer follows" if testbed.run else testbed.holder or "nobody named"
+            )
+            advice = f"if that is dead, run `hfr testbed release {name}`"
+            text = f"{name} has been reserved for {wording.span(age)} by {holder}; {advice}"
+            yield Alert(f"stale {testbed.machine}", text, True, True)
+
+
+def of_runs(active: Sequence[Run], at: Conditions) -> Iterator[Alert]:
+    for run in active:
+        attempt = run.current
+        if attempt and attempt.released_at and at.now - attempt.released_at > at.policy.max_waiting_time:
+            gone = wording.span(at.now - attempt.released_at)
+            advice = f"`hfr cancel {run.number}` does"
+            text = f"run {run.number} left its testbed {gone} ago and GitHub has not ended it; {advice}"
+            yield Alert(f"hanging {attempt.hfr_id}", text, True, True)
+
+
+def of_nodes(tally: Tally, testbeds: Sequence[TestbedView], at: Conditions) -> Iterator[Alert]:
+    served = {testbed.node for testbed in testbeds if not testbed.retired}
+    for node, counts in tally.by_node.items():
+        if counts[State.QUEUED] and node not in served and at.policy.slots_of(node) is None:
+            advice = f"add a topology file, or run `hfr cancel --node {node}`"
+            yield Alert(f"unserved {node}", f"{node} has queued runs and no testbed; {advice}", True, True)
+
+
+def of_findings(store: Store, outlook: Outlook | None, at: Conditions) -> Iterator[Alert]:
+    if outlook and outlook.misses_deadline:
+        culprit = f"; the bottleneck is {wording.node_name(outlook.bottleneck.node)}" if outlook.bottleneck else ""
+        text = f"the deadline, {wording.moment(outlook.deadline or 0)}, will be missed{culprit}. See `hfr forecast`"
+        yield Alert("deadline", text, True, True)
+    for suspect in store.notices.suspects():
+        name = store.lab.layout().testbed_name(suspect.machine)
+        text = f"{name} looks faulty: {suspect.reason}. `hfr testbed hold {name} --reason ...` keeps jobs off it"
+        yield Alert(f"suspect {suspect.machine}", text, True, True)
+    for refusal in store.notices.refusals():
+        if (age := at.now - refusal.at) < _REFUSALS_SHOWN_FOR:
+            text = f"{refusal.task} ({refusal.task_id}) was refused {wording.span(age)} ago: {refusal.reason}"
+            yield Alert(f"refusal {refusal.task_id}", text, True)

@@ -1,0 +1,47 @@
+"""Applies a rule to a run, and sets off whatever the change calls for."""
+
+import logging
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from hfr_celery.core.blocks import Conditions
+from hfr_celery.core.runs import Attempt, Run
+from hfr_celery.queues import Task
+from hfr_celery.service.context import Context
+from hfr_celery.store.transactions import Change, ConflictError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+def update(context: Context, number: int, rule: Callable[[Run, Conditions], T]) -> T | None:
+    """`rule` may be called several times, and only its last call counts. None if the run no longer exists."""
+    while True:
+        transaction = context.store.runs.transaction()
+        if not (runs := transaction.load([number])):
+            return None
+        result = rule(runs[0], context.store.control.conditions())
+        try:
+            changes = transaction.commit()
+        except ConflictError:
+            continue
+        announce(context, changes)
+        return result
+
+
+def update_attempt(
+    context: Context, number: int, hfr_id: str, rule: Callable[[Run, Attempt, Conditions], T]
+) -> T | None:
+    return update(context, number, lambda run, at: rule(run, found, at) if (found := run.attempt(hfr_id)) else None)
+
+
+def announce(context: Context, changes: Iterable[Change]) -> None:
+    """Each transition becomes a task, which does what the new state calls for."""
+    for change in changes:
+        run = change.after
+        for event in change.events:
+            if event.source == event.target:
+                log.info("run %d (%s): %s", run.number, run.name, event.reason)
+            else:
+                moved = {"source": event.source, "target": event.target, "reason": event.reason}
+                context.send(Task.TRANSITION, run=run.number, **moved, name=run.name, hfr_id=event.hfr_id)

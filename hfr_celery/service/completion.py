@@ -1,0 +1,44 @@
+"""Whether a campaign has anything left to do."""
+
+from hfr_celery.core.machines import NOT_WATCHED
+from hfr_celery.core.runs import State
+from hfr_celery.queues import Queue
+from hfr_celery.store.connection import Store
+
+REQUEST = "request"  # held while a worker reads a request
+
+
+def all_runs_ended(store: Store) -> bool:
+    return not store.runs.any_active() and not store.runs.tally().overall[State.QUEUED]
+
+
+def loose_ends(store: Store) -> list[str]:
+    """What a campaign whose runs have all ended still waits for, besides its last export."""
+    lab, own_files = store.lab.layout(), store.lab.own_files()
+    machines = store.lab.machines(lab.on_machine)
+    ends = []
+    if store.lab.is_watched() and any(machine.problem == NOT_WATCHED for machine in machines.values()):
+        ends.append("a first look at every machine")
+    elif machines and not store.lab.is_watched():
+        ends.append("a worker to watch the machines")
+    left = {name for name, (_, job) in store.lab.ended_jobs_on(machines).items() if job.dead_since is not None}
+    for name, machine in machines.items():
+        files = machine.reservation.files if machine.reservation and machine.problem is None else ()
+        if name in left or any(map(own_files.hfr_id_in, files)):
+            ends.append(f"the removal of HFR's leftover reservation on {lab.testbed_name(name)}")
+    return ends
+
+
+def is_ready_to_finish(store: Store) -> bool:
+    if not all_runs_ended(store):
+        return False
+    campaign = store.campaigns.current()
+    return bool(campaign and campaign.finished_at is None) and not loose_ends(store)
+
+
+def is_finished(store: Store) -> bool:
+    """There is a campaign, it has finished, and no request is about to begin another."""
+    if store.lab.is_watched() and (store.control.backlog(Queue.REQUESTS) or store.control.is_busy(REQUEST)):
+        return False
+    campaign = store.campaigns.current()
+    return bool(campaign and campaign.finished_at is not None)

@@ -1,0 +1,90 @@
+"""The management tick, and what follows a transition."""
+
+from hfr_celery.core import agenda, blocks
+from hfr_celery.core.blocks import Conditions
+from hfr_celery.core.lab import Lab
+from hfr_celery.core.machines import Machine
+from hfr_celery.core.runs import Run, State
+from hfr_celery.queues import Role, Task
+from hfr_celery.service import advance, completion, leftovers, scheduler
+from hfr_celery.service.changes import update
+from hfr_celery.service.context import Context
+
+_STRIKES_FORGOTTEN_AFTER = 600
+
+
+def tick(context: Context, *, extra: bool = False) -> None:
+    """Find whatever is due or overdue. An `extra` one catches up after a pause, and does not count as a tick."""
+    store, policy = context.store, context.settings.policy
+    if not extra:
+        if not store.control.first_in("tick", 0.6 * policy.tick_interval):  # several beats may be sending them
+            return
+        store.control.begin_tick(policy)
+    at, lab = store.control.conditions(), store.lab.layout()
+    machines = store.lab.machines(lab.on_machine)
+    _clear_orphaned_locks(context, lab)
+    _review_runs(context, lab, machines, at)
+    tally = store.runs.tally().by_node
+    for pool in {lab.pool_of(node) for node, counts in tally.items() if counts[State.QUEUED] or counts[State.STARTED]}:
+        scheduler.schedule(context, pool[0])
+    _tend_github(context, machines, at)
+    for task in (Task.EXPORT, Task.REVIEW, Task.SWEEP):
+        context.send_periodic(task)
+    store.notices.pulse(Role.CONTROL, at.now)
+
+
+def after_transition(context: Context, number: int, source: State, target: State) -> None:
+    if not (run := context.store.runs.get(number)):
+        return
+    if target is State.CANCELED:
+        return  # the transition out of it follows at once
+    if target is not State.STARTED and (source, target) != (State.STARTED, State.RUNNING):
+        scheduler.schedule(context, run.spec.node)
+    advance.advance_now(context, run)
+    if target is State.FINISHED:
+        finish_if_ready(context)
+
+
+def finish_if_ready(context: Context) -> None:
+    if completion.is_ready_to_finish(context.store):
+        context.send_periodic(Task.EXPORT)
+
+
+def _review_runs(context: Context, lab: Lab, machines: dict[str, Machine], at: Conditions) -> None:
+    def machines_of(node: str) -> list[Machine]:
+        return [machines[name] for name in lab.machines_of(node)]
+
+    def review(run: Run, at: Conditions) -> Run:
+        agenda.review(run, at, machines_of)
+        return run
+
+    runs = context.store.runs
+    reviewed = (
+        update(context, run.number, review) if agenda.needs_review(run) else run for run in runs.each(runs.active())
+    )
+    advance.offer(context, list(filter(None, reviewed)), at)
+
+
+def _clear_orphaned_locks(context: Context, lab: Lab) -> None:
+    """A lock is taken and released with its run, so only the loss of a record leaves one behind."""
+    store = context.store
+    locks = store.lab.locks(lab.on_machine)
+    claims = {(run.current.claim, run.current.hfr_id) for run in store.runs.each(store.runs.active()) if run.current}
+    for machine, owner in locks.items() - claims:
+        run = store.runs.get(store.runs.numbers_of([owner]).get(owner, 0))
+        if not (run and run.current and run.current.hfr_id == owner):
+            store.lab.clear_lock(machine, owner)
+
+
+def _tend_github(context: Context, machines: dict[str, Machine], at: Conditions) -> None:
+    store = context.store
+    if (limit := at.blocks.get(blocks.RATE_LIMIT)) and not limit.holds(at.now - _STRIKES_FORGOTTEN_AFTER):
+        store.control.github_recovered(max(at.recovered_at, limit.until or 0), blocks.RATE_LIMIT)
+    if at.blocks.keys() & {blocks.OUTAGE, blocks.ACCESS}:
+        context.send(Task.PROBE)
+    if at.github_block:
+        return
+    if store.runs.sought():
+        context.send(Task.SEARCH)
+    if leftovers.to_check(store, machines, at):
+        context.send(Task.CLEAR_LEFTOVERS)

@@ -1,0 +1,90 @@
+"""Loads a pool, lets the core schedule it, and commits the claims."""
+
+from collections.abc import Collection, Mapping, Sequence
+from itertools import islice
+
+from hfr_celery.core import scheduling
+from hfr_celery.core.blocks import Conditions
+from hfr_celery.core.lab import Lab
+from hfr_celery.core.room import Candidate
+from hfr_celery.core.runs import Run, State
+from hfr_celery.queues import Task
+from hfr_celery.service.changes import announce
+from hfr_celery.service.context import Context
+from hfr_celery.store.connection import Store
+from hfr_celery.store.transactions import ConflictError, Transaction
+
+
+def machines_changed(context: Context, machines: Collection[str]) -> None:
+    lab = context.store.lab.layout()
+    for pool in {lab.pool_of(testbed.node) for machine in machines for testbed in lab.on_machine.get(machine, ())}:
+        context.send(Task.SCHEDULE, node=pool[0])
+
+
+def schedule(context: Context, node: str) -> None:
+    """Start every run that fits in the node's pool."""
+    pool = context.store.lab.layout().pool_of(node)[0]
+    with context.next_turn(f"schedule {pool}") as is_needed:
+        while is_needed and _pass(context, node):
+            pass
+
+
+def _pass(context: Context, node: str) -> bool:
+    """Whether another is needed."""
+    store = context.store
+    lab = store.lab.layout()
+    nodes = lab.pool_of(node)
+    transaction = store.runs.transaction(nodes)
+    at = store.control.conditions()
+    try:
+        slots = at.policy.slots_of(node)
+        if slots is not None and not lab.machines_of(node):
+            _fill_slots(store, transaction, node, slots, at)
+        elif _fill_machines(store, transaction, lab, nodes, at) and store.control.first_in("search", 1):
+            context.send(Task.SEARCH)
+        changes = transaction.commit()
+    except ConflictError:
+        return True
+    announce(context, changes)
+    return sum(change.before.state is State.QUEUED for change in changes) >= scheduling.MOST_STARTS
+
+
+def _fill_slots(store: Store, transaction: Transaction, node: str, slots: int, at: Conditions) -> None:
+    free = min(slots - store.runs.under_way(node), scheduling.MOST_STARTS)
+    candidates = _candidates(store, {node: free}, at)
+    scheduling.fill_slots(free, candidates, lambda number: _queued(transaction, number), store.runs.unused_id, at.now)
+
+
+def _fill_machines(store: Store, transaction: Transaction, lab: Lab, nodes: Sequence[str], at: Conditions) -> bool:
+    """Returns whether a reservation may be that of a run whose GitHub id is not known yet."""
+    # In this order, a job that lands meanwhile is counted twice, which is safe, and never missed.
+    started = [run for run in transaction.load(store.runs.started(nodes)) if run.state is State.STARTED]
+    attempts = [run.attempts[-1] for run in started]
+    sightings = store.lab.sightings([attempt.github.id for attempt in attempts if attempt.github])
+    names = {machine for node in nodes for machine in lab.machines_of(node)}
+    names |= {attempt.claim for attempt in attempts if attempt.claim}
+    machines, held, locks = store.lab.machines(names), set(store.orders.holds()), store.lab.locks(names)
+    pool = scheduling.Pool(lab, nodes, machines, held, locks, started, sightings, store.lab.own_files())
+    room = scheduling.settle_claims(pool, at.now)
+    free = {node: len(list(islice(room.unclaimed(node), scheduling.MOST_STARTS))) for node in nodes}
+    candidates = _candidates(store, free, at)
+    scheduling.start_runs(
+        room, lab, candidates, lambda number: _queued(transaction, number), store.runs.unused_id, at.now
+    )
+    first_sent = min((attempt.sent_at for attempt in attempts if attempt.is_sought and attempt.sent_at), default=None)
+    jobs = (machine.reservation for machine in machines.values() if machine.reservation)
+    return first_sent is not None and any(job.github_id and job.since >= first_sent + 0.5 for job in jobs)
+
+
+def _candidates(store: Store, free: Mapping[str, int], at: Conditions) -> list[Candidate]:
+    if not any(count > 0 for count in free.values()):
+        return []
+    queues = (queue for queue in store.runs.queues() if free.get(queue.node, 0) > 0)
+    return store.runs.heads({queue: free[queue.node] for queue in queues if not at.start_block(*queue)})
+
+
+def _queued(transaction: Transaction, number: int) -> Run:
+    runs = transaction.load([number])
+    if not runs or runs[0].state is not State.QUEUED or runs[0].paused:
+        raise ConflictError
+    return runs[0]

@@ -1,0 +1,74 @@
+"""Why a run is waiting."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from hfr_celery import wording
+from hfr_celery.core.blocks import Conditions
+from hfr_celery.core.campaigns import PAUSED
+from hfr_celery.core.machines import TestbedStatus
+from hfr_celery.core.runs import Attempt, Run, State
+from hfr_celery.core.views import TestbedView
+from hfr_celery.service.testbeds import testbed_views
+from hfr_celery.store.connection import Store
+from hfr_celery.store.runs import Queue
+
+
+def of_run(store: Store, run: Run, at: Conditions) -> str | None:
+    if run.state is not State.QUEUED:
+        return of_active(run, at)
+    if run.paused:
+        return f"`hfr resume {run.number}`: it is paused"
+    if block := at.start_block(run.spec.node, run.spec.target):
+        return f"dispatch to go on: {block.reason}"
+    ahead = store.runs.ahead_of(run, store.lab.layout().pool_of(run.spec.node))
+    room = _room(run.spec.node, testbed_views(store), at)
+    return f"{room}, behind {wording.counted(ahead, 'queued run')}" if ahead else room
+
+
+def of_node(
+    node: str, counts: Counter[str], queues: Iterable[Queue], testbeds: Sequence[TestbedView], at: Conditions
+) -> str | None:
+    if not counts[State.QUEUED]:
+        return None
+    if counts[PAUSED] >= counts[State.QUEUED] or all(at.start_block(*queue) for queue in queues if queue.node == node):
+        return "the pause to end"
+    return _room(node, testbeds, at)
+
+
+def of_active(run: Run, at: Conditions) -> str | None:
+    for name, stage in (entry for attempt in run.attempts for entry in attempt.open_stages):
+        return f"its {name} steps to end" if stage.worker else f"a steps worker to take its {name} steps"
+    if not (attempt := run.current):
+        return "its surplus run on GitHub to be cancelled" if run.is_active else None
+    if run.spec.is_experiment:
+        return f"HFR's reservation of {attempt.testbed or 'the next free machine'}"
+    if block := at.github_block if attempt.sent_at else at.start_block(run.spec.node, run.spec.target):
+        return f"dispatch to go on: {block.reason}"
+    return _of_dispatched(run, attempt, at) if attempt.sent_at else "its turn at GitHub's write pace"
+
+
+def _of_dispatched(run: Run, attempt: Attempt, at: Conditions) -> str:
+    if attempt.github is None:
+        left = wording.span(at.policy.settle_time - attempt.unseen_for.elapsed)
+        return f"its run to show in GitHub's list, for up to {left} more"
+    if attempt.stop:
+        return f"GitHub to {'force-cancel' if attempt.stop.forcing else 'cancel'} it: {attempt.stop.reason}"
+    if attempt.denials:
+        return f"GitHub to know its run again (denied {wording.counted(attempt.denials, 'time')})"
+    if run.state is State.STARTED:
+        left = wording.span(at.policy.max_waiting_time - attempt.waited.elapsed)
+        return f"its job to reach a testbed, for up to {left} more"
+    return "GitHub to report its end" if attempt.released_at else "its tests to end"
+
+
+def _room(node: str, testbeds: Sequence[TestbedView], at: Conditions) -> str:
+    own = [testbed for testbed in testbeds if testbed.node == node and not testbed.retired]
+    if not own:
+        slots = at.policy.slots_of(node)
+        return f"one of its {wording.counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"
+    statuses = Counter("held" if testbed.hold else testbed.status.value for testbed in own)
+    summary = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
+    if statuses[TestbedStatus.AVAILABLE]:
+        return f"jobs that are on their way to pick their testbeds ({summary})"
+    return f"a free machine ({summary})"

@@ -1,0 +1,1 @@
+"""Celery tasks. They only pass their arguments on to the service layer."""

@@ -1,0 +1,29 @@
+"""Beat's schedule."""
+
+import logging
+from typing import Any
+
+from celery.beat import Scheduler
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from hfr_celery.queues import Role, Task
+from hfr_celery.tasks.base import worker_context
+from hfr_celery.tasks.lifecycle import settings_or_exit
+
+log = logging.getLogger(__name__)
+
+
+class TickScheduler(Scheduler):
+    """Sends the tick. It keeps no file, and lets no ticks pile up while the workers are down."""
+
+    def setup_schedule(self) -> None:
+        self.update_from_dict({"tick": {"task": Task.TICK.value, "schedule": settings_or_exit().sleep_interval}})
+
+    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+        context = worker_context()
+        try:
+            context.send_periodic(Task.TICK)
+            context.store.notices.pulse(Role.BEAT, context.store.control.now())
+        except (RedisError, OperationalError) as error:
+            log.warning("no tick was sent, as Redis failed: %s", error)

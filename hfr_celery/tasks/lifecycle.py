@@ -1,0 +1,77 @@
+"""What a worker does as it starts and stops."""
+
+import logging
+import sys
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from celery import signals
+from redis import RedisError
+
+from hfr_celery.celery import app
+from hfr_celery.config.settings import Settings
+from hfr_celery.errors import HfrError
+from hfr_celery.queues import Queue, Task
+from hfr_celery.service import scheduler
+from hfr_celery.tasks.base import worker_context
+
+if TYPE_CHECKING:
+    from hfr_celery.testbeds.watcher import Watcher
+
+_watchers: list["Watcher"] = []
+
+
+def settings_or_exit() -> Settings:
+    try:
+        context = worker_context()
+        settings = context.settings
+        with suppress(RedisError):  # every task checks it again
+            context.store.check_format()
+    except HfrError as error:
+        _exit(error)
+    return settings
+
+
+def _exit(error: HfrError) -> NoReturn:
+    print(error, file=sys.stderr)
+    raise SystemExit(error.exit_code)
+
+
+@signals.worker_init.connect
+def _load_settings(**_: Any) -> None:
+    settings_or_exit()
+
+
+@signals.after_setup_logger.connect
+def _set_log_levels(**_: Any) -> None:
+    logging.raiseExceptions = False  # a full disk is reported once, in the status
+    logging.getLogger("hfr_celery").setLevel(settings_or_exit().logging_level.replace("NOTSET", "DEBUG"))
+    for handler in logging.getLogger().handlers:
+        handler.setLevel(logging.NOTSET)
+    # These log every task, and the last two can log secrets.
+    for name in ("celery.app.trace", "celery.worker.strategy", "urllib3", "asyncssh"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+
+
+@signals.worker_ready.connect
+def _begin(**_: Any) -> None:
+    context = worker_context()
+    if Queue.CONTROL in (app.amqp.queues.consume_from or app.amqp.queues):
+        from hfr_celery.testbeds.watcher import Watcher
+
+        watcher = Watcher(context.store, context.settings.dir_testbeds, partial(scheduler.machines_changed, context))
+        _watchers.append(watcher)
+        watcher.start()
+        context.send(Task.TICK)  # beat's first is a whole interval away
+
+
+@signals.worker_shutting_down.connect
+def _wind_down(**_: Any) -> None:
+    worker_context().stopping.set()
+
+
+@signals.worker_shutdown.connect
+def _hand_over(**_: Any) -> None:
+    for watcher in _watchers:
+        watcher.stop()

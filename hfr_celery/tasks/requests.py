@@ -1,0 +1,55 @@
+"""The tasks that users send with `celery call`."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from celery import Task, signals
+
+from hfr_celery.celery import app
+from hfr_celery.config.validation import nearest
+from hfr_celery.errors import HfrError, InputError
+from hfr_celery.service import requests
+from hfr_celery.service.completion import REQUEST
+from hfr_celery.service.context import Context
+from hfr_celery.store.notices import Refusal
+from hfr_celery.tasks.base import worker_context
+
+log = logging.getLogger(__name__)
+
+Handler = Callable[[Context, dict[str, Any], str], dict[str, Any]]
+
+_HANDLERS: dict[str, Handler] = {
+    "hfr.enqueue_run": requests.enqueue_run,
+    "hfr.enqueue_plan": requests.enqueue_plan,
+    "hfr.cancel_run": requests.cancel_run,
+}
+
+
+def _serve(task: "Task[Any, Any]", /, *positional: Any, **arguments: Any) -> dict[str, Any]:
+    context, task_id = worker_context(), task.request.id or ""
+    try:
+        context.store.check_format()
+        if positional:
+            raise InputError("it takes keyword arguments only: use --kwargs")
+        with context.entering(REQUEST, wait=True), context.store.control.exclusive(REQUEST, lease=30):
+            return _HANDLERS[task.name](context, arguments, task_id)
+    except HfrError as error:
+        _record_refusal(task.name, task_id, str(error))
+        # A built-in type, which `celery result` can show without HFR being installed.
+        raise ValueError(f"refused: {error}") from None
+
+
+def _record_refusal(task: str, task_id: str, reason: str) -> None:
+    store = worker_context().store
+    log.warning("%s (%s) is refused: %s", task, task_id, reason)
+    store.notices.add_refusal(Refusal(store.control.now(), task, task_id, reason[:2000]))
+
+
+@signals.task_unknown.connect
+def _refuse_unknown_task(name: str, **details: Any) -> None:
+    _record_refusal(name, details["id"], "there is no such task" + nearest(name, _HANDLERS))
+
+
+for _name in _HANDLERS:
+    app.task(name=_name, bind=True, throws=(ValueError,), typing=False)(_serve)
