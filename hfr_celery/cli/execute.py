@@ -5,13 +5,14 @@ import secrets
 import signal
 import sys
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
+from hfr_celery.cli import options
 from hfr_celery.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,23 +24,19 @@ if TYPE_CHECKING:
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def exec_command(
-    files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="FILE", help="Test-case files. Without any, those that the descriptor names."),
-    ] = None,
-    descriptor_file: Annotated[
-        Path | None, typer.Option("--descriptor", metavar="JSON_FILE", help="An ELCM experiment descriptor.")
-    ] = None,
-    param: Annotated[
-        list[str] | None, typer.Option("--param", metavar="K=V", help="Sets @[Params.K]. It can be repeated.")
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print {verdict, messages}, and log to stderr.")] = False,
-) -> None:
-    """Run test cases here and now, without Redis or any configuration file.
+@click.command()
+@click.argument("files", nargs=-1, type=options.FILE, metavar="[FILE]...")
+@click.option(
+    "--descriptor", "descriptor_file", type=options.FILE, metavar="JSON_FILE", help="An ELCM experiment descriptor."
+)
+@options.params
+@click.option("--json", "as_json", is_flag=True, help="Print {verdict, messages}, and log to stderr.")
+def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Sequence[str], as_json: bool) -> None:
+    """Run test cases here and now.
 
-    Ctrl-C cancels the run, and a second one also stops the steps with NoStop. The exit code is 0 for a verdict up to
-    Inconclusive, and 1 above it.
+    It needs neither Redis nor a settings file. Without files, it runs the test cases that the descriptor names. Ctrl-C
+    cancels the run, and a second one also stops the steps with NoStop. The exit code is 0 for a verdict up to Inconclusive,
+    and 1 above it.
 
     \b
     Examples:
@@ -48,26 +45,26 @@ def exec_command(
     """
     from hfr_celery.config.descriptor import Descriptor, parse_params, read_descriptor
     from hfr_celery.config.environment import Environment
-    from hfr_celery.config.settings import default_settings, read_settings
+    from hfr_celery.config.settings import default_settings, settings_if_any
     from hfr_celery.core.expansion import descriptor_variables
     from hfr_celery.steps.job import Job
 
     environment = Environment.read()
-    settings = read_settings(environment.config_path) if environment.config_path.exists() else default_settings()
+    settings = settings_if_any(environment.config_path) or default_settings()
     descriptor = read_descriptor(descriptor_file) if descriptor_file else Descriptor.model_validate({})
-    params = descriptor.parameters | parse_params(param or [])
-    steps = _chosen_steps(files or [], descriptor, settings)
+    values = descriptor.parameters | parse_params(params)
+    steps = _chosen_steps(list(files), descriptor, settings)
     execution_id = str(10**9 + secrets.randbelow(9 * 10**9))
 
     def log(line: str) -> None:
         print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
 
     with tempfile.TemporaryDirectory(prefix="hfr-", ignore_cleanup_errors=True) as temp_folder:
-        variables = descriptor_variables(descriptor.application, descriptor.reservation_time, params)
+        variables = descriptor_variables(descriptor.application, descriptor.reservation_time, values)
         variables |= {"ExecutionId": execution_id, "TempFolder": temp_folder, "SliceId": None, "DeployedSliceId": None}
         job = Job(
             variables=variables,
-            params=params,
+            params=values,
             settings=settings,
             temp_folder=Path(temp_folder),
             results_folder=environment.state_dir / "exec" / execution_id,
@@ -78,7 +75,7 @@ def exec_command(
     _report(outcome, log)
     if as_json:
         print(json.dumps({"verdict": outcome.verdict, "messages": outcome.messages}))
-    raise typer.Exit(int(outcome.verdict.is_bad))
+    sys.exit(int(outcome.verdict.is_bad))
 
 
 def _chosen_steps(files: list[Path], descriptor: "Descriptor", settings: "Settings") -> list["Step"]:

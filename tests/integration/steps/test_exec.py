@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
-from typer.testing import CliRunner
+from click.testing import CliRunner
 
 from hfr_celery.cli.execute import exec_command
 from hfr_celery.errors import InputError
@@ -16,7 +15,6 @@ from tests.waiting import wait_until
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 PING = EXAMPLES / "testcases" / "ping.yml"
-PROGRAM = "import typer; from hfr_celery.cli.execute import exec_command; typer.run(exec_command)"
 LONG = """\
 Version: 2
 Name: long
@@ -34,9 +32,7 @@ def _no_configuration(tmp_path, monkeypatch):
 
 
 def hfr_exec(*arguments):
-    app = typer.Typer(rich_markup_mode=None)
-    app.command()(exec_command)
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+    return CliRunner().invoke(exec_command, list(map(str, arguments)), catch_exceptions=False)
 
 
 def test_json_is_alone_on_stdout_and_nothing_is_left_behind(tmp_path):
@@ -68,7 +64,7 @@ def test_bad_input_is_refused(arguments, cause):
 @pytest.fixture
 def long_run(tmp_path):
     (tmp_path / "long.yml").write_text(LONG)
-    command = [sys.executable, "-c", PROGRAM, "long.yml", "--json"]
+    command = [sys.executable, "-m", "hfr_celery", "exec", "long.yml", "--json"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         yield run, run.stderr.readline().partition("[CLI]")[2]

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: install dev demo test lint soak bench pins
+
+install: .venv/installed
+	@scripts/get-redis $(BIN)
+	@$(BIN)/python -m compileall -q hfr_celery
+
+dev: install .venv/installed-dev
+
+demo: install
+	$(BIN)/hfr demo
+
+test: dev
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
+
+lint: dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+soak: dev
+	$(BIN)/python -m tests.campaign_simulation --campaigns 10000
+
+bench: dev
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Rewrites constraints.txt with the newest versions that pyproject.toml allows.
+pins:
+	$(PYTHON) -m venv --clear .tools/pins
+	.tools/pins/bin/pip install --quiet --editable '.[dev]'
+	.tools/pins/bin/pip freeze --exclude-editable > constraints.txt
+
+.venv/installed: pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "HFR needs Python 3.11 or later: try make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+	$(PIP) --constraint constraints.txt --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(PIP) --constraint constraints.txt --editable '.[dev]'
+	@touch $@

@@ -1,0 +1,3 @@
+from hfr_celery.cli.app import main
+
+main()

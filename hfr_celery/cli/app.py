@@ -1,0 +1,72 @@
+"""The `hfr` command."""
+
+import sys
+from importlib import import_module
+
+import click
+
+from hfr_celery.cli.output import warn
+from hfr_celery.errors import HfrError
+
+# Each command's module, in the order in which the help lists them.
+_MODULES = {
+    "demo": "demo",
+    "init": "setup",
+    "check": "check",
+    **dict.fromkeys(("run", "serve"), "run"),
+    **dict.fromkeys(("submit", "wait"), "submit"),
+    **dict.fromkeys(("status", "runs", "show"), "status"),
+    "forecast": "forecast",
+    **dict.fromkeys(("cancel", "retry", "prio", "pause", "resume"), "operate"),
+    "testbed": "testbed",
+    "exec": "execute",
+    **dict.fromkeys(("role", "health"), "roles"),
+    **dict.fromkeys(("schema", "completion"), "setup"),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        for name in [cmd_name] if cmd_name in _MODULES else _MODULES:  # a typo needs them all, for a suggestion
+            module = import_module(f"hfr_celery.cli.{_MODULES[name]}")
+            self.add_command(getattr(module, f"{name}_command"))
+        return super().get_command(ctx, cmd_name)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="hfr_celery", message="hfr %(version)s")
+def hfr() -> None:
+    """Runs a release's test plan on scarce hardware testbeds.
+
+    \b
+    Examples:
+      hfr demo                  see it work, on a simulated lab
+      hfr check && hfr run      run the plan that app_conf.yaml names
+      hfr status                how things stand
+    """
+
+
+def main() -> None:
+    try:
+        hfr(prog_name="hfr")
+    except HfrError as error:
+        warn(str(error))
+        sys.exit(error.exit_code)
+    except Exception as error:
+        if cause := _outside_cause(error):
+            warn(cause)
+            sys.exit(HfrError.exit_code)
+        raise
+
+
+def _outside_cause(error: Exception) -> str | None:
+    """What to say of an error that is no bug."""
+    from kombu.exceptions import OperationalError
+    from redis import RedisError
+
+    if isinstance(error, RedisError | OperationalError):
+        return f"Redis cannot be used: {error}"
+    return str(error) if isinstance(error, OSError) else None

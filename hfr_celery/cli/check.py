@@ -1,0 +1,53 @@
+"""`hfr check`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from hfr_celery import wording
+from hfr_celery.cli import options
+from hfr_celery.cli.output import print_json, print_lines, say, table, warn
+
+
+@click.command()
+@options.plan
+@click.option("--offline", is_flag=True, help="Contact nothing; needs no GitHub settings.")
+@options.params
+@options.as_json
+def check_command(plan: Path | None, offline: bool, params: Sequence[str], as_json: bool) -> None:
+    """Check the files, and show the queue that they make.
+
+    Every fault is reported at once, with its file and line. Nothing is started or changed.
+
+    \b
+    Examples:
+      hfr check
+      hfr check release.yaml --offline --param branch=rls2606
+    """
+    from hfr_celery.config.descriptor import parse_params
+    from hfr_celery.config.environment import Environment
+    from hfr_celery.config.settings import settings_if_any
+    from hfr_celery.planning.local import check_against_github, read_local_batch
+    from hfr_celery.planning.reading import raise_faults
+
+    environment = Environment.read()
+    batch = read_local_batch(plan, settings_if_any(environment.config_path), parse_params(params))
+    if not offline:
+        check_against_github(batch, environment)
+    raise_faults(batch)
+    for warning in dict.fromkeys(batch.warnings):
+        warn(f"warning: {warning}")
+    if as_json:
+        print_json(
+            [
+                {"node": s.node, "workflow": s.workflow, "name": s.name, "ref": s.ref, "inputs": s.inputs, "prio": prio}
+                for s, prio, _ in batch.runs
+            ]
+        )
+        return
+    by_node = sorted(batch.runs, key=lambda run: run.spec.node)
+    rows = ((s.node, prio, s.name, wording.distinguishing_inputs(s.name, s.inputs)) for s, prio, _ in by_node)
+    print_lines(table(("Node", "Prio", "Name", "Inputs"), rows))
+    nodes = len({run.spec.node for run in batch.runs})
+    say(f"\n{batch.document.source}: {wording.counted(len(batch.runs), 'run')} on {wording.counted(nodes, 'node')}")

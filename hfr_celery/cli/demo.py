@@ -1,0 +1,50 @@
+"""`hfr demo`."""
+
+import os
+import socket
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+
+from hfr_celery.cli.output import say
+
+_USUAL_PORT = 8080
+
+
+@click.command()
+def demo_command() -> None:
+    """Run the whole product on a simulated lab, in about 30 seconds.
+
+    It needs no configuration, and contacts nothing beyond this host.
+
+    \b
+    Examples:
+      hfr demo
+    """
+    from hfr_celery.cli import session
+    from hfr_celery.demo.scene import STORY, demo_lab
+    from hfr_celery.local.private_redis import find_program
+
+    find_program()
+    folder = Path(tempfile.mkdtemp(prefix="hfr-demo-"))
+    # The user's own settings must not lead the demo to a real Redis, GitHub or notifier.
+    for name in [name for name in os.environ if name.startswith(("HFR_", "GITHUB_", "PATH_CONFIG", "PATH_OPER"))]:
+        del os.environ[name]
+    os.chdir(folder)
+    say(STORY)
+    with demo_lab(folder) as lab:
+        os.environ.update(lab.environment, no_proxy="127.0.0.1")
+        exit_code = session.run_plan(None, {}, new=False, yes=False, port=_free_port())
+    say(f"\nTo look around: cd {folder}, then `hfr runs`, `hfr show 1` or `hfr report`.")
+    sys.exit(exit_code)
+
+
+def _free_port() -> int:
+    try:
+        server = socket.create_server(("127.0.0.1", _USUAL_PORT))
+    except OSError:
+        server = socket.create_server(("127.0.0.1", 0))
+    with server:
+        return int(server.getsockname()[1])

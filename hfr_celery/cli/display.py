@@ -1,0 +1,148 @@
+"""The overview and a run's details, as lines for a terminal."""
+
+from collections.abc import Iterable, Iterator, Mapping
+
+import click
+
+from hfr_celery import wording
+from hfr_celery.cli.output import coloured, plain, table
+from hfr_celery.core.runs import State
+from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.views import RunView, TestbedView
+from hfr_celery.service.alerts import Alert
+from hfr_celery.service.details import AttemptView, RunDetails
+from hfr_celery.service.overview import Overview
+
+_SHOWN_STATES = (State.QUEUED, State.STARTED, State.RUNNING, State.FINISHED)
+_BAR = 30
+
+
+def headline(picture: Overview) -> str:
+    if not (campaign := picture.campaign):
+        return "No campaign yet. `hfr submit PLAN` starts one."
+    progress, done = picture.progress, picture.progress.states[State.FINISHED]
+    took = wording.clock((campaign.finished_at or picture.now) - campaign.started_at)
+    verdict = coloured(picture.verdict) + (f" ({_verdicts(progress.verdicts)})" if progress.verdicts else "")
+    if picture.finished:
+        return f"Finished {wording.counted(progress.total, 'run')} in {took}. Verdict: {verdict}"
+    filled = _BAR * done // max(progress.total, 1)
+    bar = "#" * filled + "-" * (_BAR - filled)
+    return f"[{bar}] {done:,} of {wording.counted(progress.total, 'run')} finished in {took}. So far: {verdict}"
+
+
+def overview_lines(picture: Overview, *, with_runs: bool = True) -> Iterator[str]:
+    yield headline(picture)
+    if picture.outlook:
+        yield plain(wording.forecast(picture.outlook))
+    yield from map(alert_line, picture.alerts)
+    if picture.nodes:
+        yield ""
+        yield from node_table(picture)
+    if picture.testbeds:
+        yield ""
+        yield from testbed_table(picture.testbeds, picture.now)
+    if picture.active and with_runs:
+        rows = (
+            (
+                a.run.number,
+                a.run.name,
+                a.run.hfr_id,
+                a.run.state,
+                a.run.testbed,
+                _took(a.run, picture.now),
+                a.waiting_for,
+            )
+            for a in picture.active
+        )
+        yield ""
+        yield from table(("Run", "Name", "HFR ID", "State", "Testbed", "Time", "Waiting for"), rows)
+
+
+def alert_line(alert: Alert) -> str:
+    label = click.style("Needs you:", fg="red", bold=True) if alert.needs_person else click.style("Note:", fg="yellow")
+    return f"{label} {plain(alert.text)}"
+
+
+def node_table(picture: Overview) -> list[str]:
+    rows = (
+        (
+            wording.node_name(node.node),
+            *(node.progress.states[state] for state in _SHOWN_STATES),
+            *(_verdicts(node.progress.verdicts), node.waiting_for),
+        )
+        for node in picture.nodes
+    )
+    return table(("Node", *(state.title() for state in _SHOWN_STATES), "Verdicts", "The queue waits for"), rows)
+
+
+def testbed_table(testbeds: Iterable[TestbedView], now: float) -> list[str]:
+    rows = ((t.name, t.node, t.status, wording.span(now - t.since) if t.since else "", _about(t)) for t in testbeds)
+    return table(("Testbed", "Node", "Status", "For", "By, or why"), rows)
+
+
+def run_table(runs: Iterable[RunView], now: float) -> list[str]:
+    rows = (
+        (
+            *(run.number, run.name, run.node, run.prio, f"{run.state} (paused)" if run.paused else run.state),
+            *(run.verdict if run.state is State.FINISHED else "", run.hfr_id, run.testbed, _took(run, now)),
+            wording.distinguishing_inputs(run.name, run.inputs),
+        )
+        for run in runs
+    )
+    return table(("Run", "Name", "Node", "Prio", "State", "Verdict", "HFR ID", "Testbed", "Time", "Inputs"), rows)
+
+
+def details_lines(details: RunDetails) -> Iterator[str]:
+    run = details.run
+    yield plain(f"Run {run.number}: {run.name}")
+    facts = {
+        "Workflow": f"{run.workflow} at {run.ref}" if run.workflow else None,
+        "Node": run.node,
+        "Priority": run.prio,
+        "State": f"{run.state}, {run.conclusion}" if run.conclusion else run.state,
+        "Verdict": run.verdict,
+        "Waiting for": details.waiting_for,
+        **{f"Input {key}": value for key, value in run.inputs.items()},
+    }
+    yield from (plain(f"  {label}: {value}") for label, value in facts.items() if value)
+    for attempt in details.attempts:
+        yield ""
+        yield from map(plain, _attempt_lines(attempt))
+    yield ""
+    rows = (
+        (f"{wording.local(e.at):%Y-%m-%d %H:%M:%S}", e.hfr_id, wording.change(e.source, e.target), e.reason)
+        for e in details.history
+    )
+    yield from table(("When", "HFR ID", "Change", "Why"), rows)
+
+
+def _attempt_lines(attempt: AttemptView) -> Iterator[str]:
+    where = f" on {attempt.testbed}" if attempt.testbed else ""
+    yield f"Attempt {attempt.hfr_id}{where}: {attempt.verdict if attempt.ended_at else 'under way'}"
+    yield from (f"  {link}" for link in (attempt.url, attempt.log_url) if link)
+    for stage in attempt.stages:
+        yield f"  {stage.name} steps: {stage.verdict if stage.ended else 'not ended'}"
+        yield from (f"    {label}: {verdict}" for label, verdict in stage.steps if verdict is not Verdict.NOT_SET)
+        yield from (f"    | {line}" for line in stage.log)
+        yield from (f"    file: {file}" for file in (stage.log_file, *stage.files) if file)
+
+
+def _verdicts(counts: Mapping[Verdict, int]) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+
+
+def _took(run: RunView, now: float) -> str:
+    return "" if (seconds := run.duration(now)) is None else wording.clock(seconds)
+
+
+def _about(testbed: TestbedView) -> str:
+    parts = [testbed.problem]
+    if testbed.hold:
+        until = f" until {wording.moment(testbed.hold.until)}" if testbed.hold.until else ""
+        parts.append(f"{'held' if testbed.is_held else 'to be held'}{until}: {testbed.hold.reason}")
+    if testbed.run:
+        parts.append(f"run {testbed.run}{' (ended)' if testbed.is_leftover else ''}")
+    elif testbed.status == "reserved" and not testbed.is_held:
+        name = f"{testbed.holder}-{testbed.github_id}" if testbed.github_id else testbed.holder
+        parts.append(f"somebody else: {name or 'no name given'}")
+    return "; ".join(filter(None, [*parts, "its file is gone" if testbed.retired else None]))

@@ -1,0 +1,67 @@
+"""`hfr forecast`."""
+
+from collections.abc import Sequence
+
+import click
+
+from hfr_celery import wording
+from hfr_celery.cli import options
+from hfr_celery.cli.output import print_json, print_lines, say, table
+from hfr_celery.core.outlook import NodeOutlook, Outlook
+
+
+@click.command()
+@click.option("--without", multiple=True, metavar="TESTBED", help="What if this testbed's machine is lost?")
+@click.option("--add", multiple=True, metavar="NODE", help="What if this node gets one more machine?")
+@click.option(
+    "--drop-prio", multiple=True, type=options.PRIO, metavar="PRIO", help="What if its queued runs are dropped?"
+)
+@options.as_json
+def forecast_command(without: Sequence[str], add: Sequence[str], drop_prio: Sequence[int], as_json: bool) -> None:
+    """Say when the campaign will finish, and what holds it up.
+
+    It plays the remaining runs through the scheduler, with durations from earlier runs of the same jobs or from
+    params.estimate. The what-ifs can be repeated and combined, and change nothing.
+
+    \b
+    Examples:
+      hfr forecast
+      hfr forecast --without lf_2n_icx_testbed212 --drop-prio 9
+    """
+    from hfr_celery.local.access import open_context
+    from hfr_celery.service import forecasting
+
+    what_if = forecasting.WhatIf(without, add, drop_prio)
+    with open_context() as context:
+        outlook = forecasting.forecast(context.store, what_if).outlook
+        as_it_is = forecasting.forecast(context.store).outlook if without or add or drop_prio else None
+    if as_json:
+        print_json(forecasting.answer(outlook) | ({"as_it_is": forecasting.answer(as_it_is)} if as_it_is else {}))
+        return
+    if outlook.nodes:
+        rows = ((wording.node_name(node.node), node.remaining, _finish(node, outlook)) for node in outlook.nodes)
+        print_lines([*table(("Node", "Runs left", "Finish"), rows), ""])
+    say(wording.forecast(outlook))
+    if as_it_is and as_it_is.not_before and outlook.not_before and not any(node.unserved for node in outlook.nodes):
+        change = outlook.not_before - as_it_is.not_before
+        say(f"That is {wording.span(abs(change))} {'later' if change > 0 else 'sooner'} than as things stand.")
+    if outlook.deadline:
+        fate = (
+            "will be missed"
+            if outlook.misses_deadline
+            else "will be met"
+            if outlook.finish_at
+            else "cannot be judged yet"
+        )
+        say(f"The deadline, {wording.moment(outlook.deadline)}, {fate}.")
+    for assumption in outlook.assumptions if outlook.not_before else ():
+        say(f"Assuming that {assumption}.")
+
+
+def _finish(node: NodeOutlook, outlook: Outlook) -> str:
+    if node.unserved:
+        return "never: it has no usable machine"
+    if node.not_before is None:
+        return "unknown: no durations yet"
+    when = f"{wording.moment(node.not_before)} (in {wording.span(node.not_before - outlook.made_at)})"
+    return f"not before {when}; no duration for {wording.counted(node.unknown, 'run')}" if node.unknown else when

@@ -1,0 +1,189 @@
+"""`hfr cancel`, `retry`, `prio`, `pause` and `resume`."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from hfr_celery import wording
+from hfr_celery.cli import options
+from hfr_celery.cli.output import confirm, print_json, say
+from hfr_celery.core.runs import Run, State
+from hfr_celery.errors import InputError
+
+if TYPE_CHECKING:
+    from hfr_celery.service.context import Context
+    from hfr_celery.service.operating import Selection
+
+_every = click.option("--all", "every", is_flag=True, help="Every run.")
+
+_LISTED = 20
+
+
+@click.command()
+@options.run_criteria
+@_every
+@click.option("--rerun", is_flag=True, help="Queue them again once they have stopped.")
+@options.yes
+@options.as_json
+def cancel_command(every: bool, rerun: bool, yes: bool, as_json: bool, **criteria: Any) -> None:
+    """Cancel runs, for good unless --rerun is given.
+
+    RUN is a run's number, hfr_id, GitHub run id or name. A run on GitHub keeps its state until GitHub reports it
+    cancelled. Cancelling steps a second time also stops those with NoStop.
+
+    \b
+    Examples:
+      hfr cancel 42 --rerun
+      hfr cancel --node 2n-icx --name '*coverage*' --yes
+    """
+    from hfr_celery.service import operating
+
+    def fits(run: Run) -> bool:
+        return run.current is not None if rerun else run.is_active or run.state is State.QUEUED
+
+    selection = _selection(criteria, every)
+    numbers = _choose(selection, fits, "under way" if rerun else "unfinished", "cancels", ask=not yes)
+    _carry_out(lambda context: operating.cancel(context, numbers, rerun=rerun), "Cancelling", as_json)
+
+
+@click.command()
+@options.run_criteria
+@_every
+@options.yes
+@options.as_json
+def retry_command(every: bool, yes: bool, as_json: bool, **criteria: Any) -> None:
+    """Queue finished runs again.
+
+    The new attempt's verdict replaces the old one, which stays in the run's history.
+
+    \b
+    Examples:
+      hfr retry 42
+      hfr retry --verdict Fail --verdict Error --yes
+    """
+    from hfr_celery.service import operating
+
+    selection = _selection(criteria, every)
+    numbers = _choose(
+        selection,
+        lambda run: run.state is State.FINISHED,
+        "finished",
+        "replaces the results of",
+        not (yes or selection.runs),
+    )
+    _carry_out(lambda context: operating.retry(context, numbers), "Queued again:", as_json)
+
+
+@click.command()
+@click.argument("priority", type=options.PRIO, metavar="PRIO")
+@options.run_criteria
+@_every
+@options.as_json
+def prio_command(priority: int, every: bool, as_json: bool, **criteria: Any) -> None:
+    """Change the priority of runs, from 1 (first) to 9.
+
+    \b
+    Examples:
+      hfr prio 1 42 43
+      hfr prio 9 --name '*-trex-*'
+    """
+    from hfr_celery.service import operating
+
+    numbers = _choose(_selection(criteria, every), _is_unfinished, "unfinished")
+    _carry_out(lambda context: operating.set_prio(context, numbers, priority), f"Priority {priority} for", as_json)
+
+
+@click.command()
+@options.run_criteria
+@options.as_json
+def pause_command(as_json: bool, **criteria: Any) -> None:
+    """Start nothing more: at all, on a node, or of chosen runs.
+
+    What is under way is followed to its end.
+
+    \b
+    Examples:
+      hfr pause
+      hfr pause --node 2n-icx
+      hfr pause --name '*soak*'
+    """
+    _set_paused(True, _selection(criteria, True), as_json)
+
+
+@click.command()
+@options.run_criteria
+@options.as_json
+def resume_command(as_json: bool, **criteria: Any) -> None:
+    """End a pause. By itself it ends all, HFR's own included.
+
+    \b
+    Examples:
+      hfr resume
+      hfr resume --node 2n-icx
+    """
+    _set_paused(False, _selection(criteria, True), as_json)
+
+
+def _set_paused(paused: bool, selection: "Selection", as_json: bool) -> None:
+    from hfr_celery.local.access import open_context
+    from hfr_celery.service import operating
+
+    done = "Paused" if paused else "Resumed"
+    if selection.runs or selection.name is not None or selection.verdicts:
+        numbers = _choose(selection, _is_unfinished, "unfinished")
+        _carry_out(lambda context: operating.set_paused(context, numbers, paused=paused), done, as_json)
+        return
+    with open_context() as context:
+        (operating.pause if paused else operating.resume)(context, selection.nodes)
+    if as_json:
+        print_json({"paused": paused, "nodes": selection.nodes})
+    else:
+        say(f"{done} dispatching on {', '.join(selection.nodes) or 'all nodes'}.")
+
+
+def _is_unfinished(run: Run) -> bool:
+    return run.state is not State.FINISHED
+
+
+def _selection(criteria: dict[str, Any], every: bool) -> "Selection":
+    from hfr_celery.service.operating import Selection
+
+    selection = Selection(**criteria)
+    if selection.is_everything and not every:
+        raise InputError("say which runs: give RUN, --node, --name, --verdict or --all")
+    return selection
+
+
+def _choose(
+    selection: "Selection", fits: Callable[[Run], bool], kind: str, does: str = "", ask: bool = False
+) -> list[int]:
+    """The chosen runs that are of the right kind. If the command `does` harm, they are listed first."""
+    from hfr_celery.cli.display import run_table
+    from hfr_celery.core.views import run_view
+    from hfr_celery.local.access import open_context
+    from hfr_celery.service.operating import select
+
+    with open_context() as context:
+        now = context.store.control.now()
+        chosen = sorted(filter(fits, select(context.store, selection)), key=lambda run: not run.is_active)
+    if not chosen:
+        raise InputError(f"none of the chosen runs is {kind}; `hfr runs` lists them")
+    if does:
+        under_way = sum(run.is_active for run in chosen)
+        summary = f"This {does} {wording.counted(len(chosen), 'run')}{f', {under_way} under way' if under_way else ''}:"
+        more = [f"and {len(chosen) - _LISTED:,} more"] if len(chosen) > _LISTED else []
+        confirm([summary, *run_table((run_view(run, "") for run in chosen[:_LISTED]), now), *more], not ask)
+    return [run.number for run in chosen]
+
+
+def _carry_out(change: Callable[["Context"], list[int]], done: str, as_json: bool) -> None:
+    from hfr_celery.local.access import open_context
+
+    with open_context() as context:
+        numbers, is_running = change(context), context.store.lab.is_watched()
+    if as_json:
+        print_json({"runs": numbers})
+    else:
+        later = "" if is_running else " HFR is not running; `hfr run` or `hfr serve` carries on from here."
+        say(f"{done} {wording.counted(len(numbers), 'run')}.{later}")

@@ -1,0 +1,179 @@
+"""What `hfr run` and `hfr serve` do around the supervisor."""
+
+import signal
+import socket
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from redis import RedisError
+
+from hfr_celery import wording
+from hfr_celery.cli import display
+from hfr_celery.cli.output import confirm, print_lines, say, warn
+from hfr_celery.cli.progress import progress
+from hfr_celery.cli.submit import describe_receipt
+from hfr_celery.config import credentials
+from hfr_celery.config.environment import Environment
+from hfr_celery.config.settings import Settings, read_settings
+from hfr_celery.config.topology import read_testbeds
+from hfr_celery.core.runs import State
+from hfr_celery.errors import HfrError, InputError
+from hfr_celery.local.supervisor import Supervisor
+from hfr_celery.planning.batch import Batch
+from hfr_celery.planning.local import check_against_github, read_local_batch
+from hfr_celery.planning.reading import raise_faults
+from hfr_celery.queues import Role
+from hfr_celery.service import admission, completion, notifications, operating
+from hfr_celery.service.exporting import export_paths
+from hfr_celery.service.overview import overview
+
+_POLL = 0.25
+_HEAD_START = 3  # for the control worker, so that the first dispatch does not wait for the others to load
+_DISK_CHECK_INTERVAL = 30
+_LOOPBACK = "127.0.0.1"
+
+
+class _Stopped(BaseException):
+    def __init__(self, number: int) -> None:
+        self.exit_code = 128 + number
+
+
+def run_plan(plan: Path | None, params: Mapping[str, str], *, new: bool, yes: bool, port: int | None) -> int:
+    """Returns the exit code."""
+    environment, settings = _configuration()
+    batch = read_local_batch(plan, settings, params)
+    if batch.faults:
+        check_against_github(batch, environment)
+        raise_faults(batch)
+    if port:
+        _check_port(_LOOPBACK, port, "--port")
+    _stop_on_signals()
+    try:
+        with Supervisor(environment, settings) as supervisor:
+            _begin(supervisor, batch, new, yes)
+            if port:
+                _start_board(supervisor, _LOOPBACK, port)
+            _supervise(supervisor, lambda: completion.is_finished(supervisor.context.store))
+            return _sum_up(supervisor)
+    except _Stopped as stop:
+        warn("Stopped. Runs on GitHub go on, and `hfr run` resumes the campaign.")
+        return stop.exit_code
+
+
+def serve(host: str, port: int, flower_port: int | None) -> None:
+    environment, settings = _configuration()
+    read_testbeds(settings.dir_testbeds)
+    _check_port(host, port, "--port")
+    if flower_port:
+        _check_port(_LOOPBACK, flower_port, "--flower-port")
+    _stop_on_signals()
+    with suppress(_Stopped), Supervisor(environment, settings) as supervisor:
+        _start_board(supervisor, host, port)
+        if flower_port:
+            credentials.credential(environment, credentials.FLOWER_PASSWORD)
+            supervisor.start(Role.FLOWER, {"FLOWER_PORT": str(flower_port), "FLOWER_ADDRESS": _LOOPBACK})
+            password = credentials.whereabouts(environment, credentials.FLOWER_PASSWORD)
+            say(f"Flower: http://{_LOOPBACK}:{flower_port}/ (user hfr; the password is in {password})")
+        _supervise(supervisor, lambda: False)
+    warn("Stopped. Runs on GitHub go on, and are followed again when HFR is back.")
+
+
+def _configuration() -> tuple[Environment, Settings]:
+    environment = Environment.read()
+    settings = read_settings(environment.config_path)
+    notifications.notifiers(settings)
+    return environment, settings
+
+
+def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> None:
+    context = supervisor.context
+    store, campaign = context.store, context.store.campaigns.current()
+    is_unfinished = bool(campaign and campaign.finished_at is None)
+    tally = store.runs.tally()
+    left = wording.counted(tally.total - tally.overall[State.FINISHED], "unfinished run")
+    if campaign and is_unfinished and not new:
+        if batch.fingerprint not in campaign.plans:
+            raise InputError(
+                f"the campaign here has {left} of another plan, or of this one before it was changed.\n"
+                "  `hfr submit` adds this plan to it\n"
+                "  `hfr run --new` cancels it and starts over\n"
+                "  `hfr serve` goes on with it as it is"
+            )
+        say(f"Resuming the campaign: {left}.")
+        return
+    admission.check_on_github(context, batch)
+    if is_unfinished:
+        confirm([f"This cancels the campaign's {left}, {len(store.runs.active())} of them under way."], yes)
+        operating.cancel(context, [run.number for run in store.runs.all()])
+        _supervise(supervisor, lambda: completion.is_finished(store))
+    describe_receipt(batch, admission.submit(context, batch, start_over=new))
+
+
+def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
+    store, disk_checked_at = supervisor.context.store, time.monotonic() - _DISK_CHECK_INTERVAL + 5
+    supervisor.start(Role.CONTROL)
+    others_at = time.monotonic() + _HEAD_START
+    with progress() as view:
+        while True:
+            for news in supervisor.tend():
+                view.tell(news)
+            with suppress(RedisError):  # it is being restarted
+                done = is_done()
+                view.follow(store)
+                if done:
+                    return
+                if store.lab.is_watched() or time.monotonic() > others_at:
+                    _start_others(supervisor)
+                if time.monotonic() - disk_checked_at > _DISK_CHECK_INTERVAL:
+                    disk_checked_at = time.monotonic()
+                    supervisor.check_disk()
+            time.sleep(_POLL)
+
+
+def _start_others(supervisor: Supervisor) -> None:
+    supervisor.start(Role.EXPORT)
+    supervisor.start(Role.BEAT)
+    if (campaign := supervisor.context.store.campaigns.current()) and campaign.has_steps:
+        supervisor.start(Role.STEPS)
+
+
+def _sum_up(supervisor: Supervisor) -> int:
+    context = supervisor.context
+    notifications.notify(context, wait=30)
+    picture, exports = overview(context.store), export_paths(context)
+    with suppress(OSError):
+        print_lines(["", *display.node_table(picture), "", *map(display.alert_line, picture.alerts)])
+        print_lines([display.headline(picture)])
+        say(f"Exports: {', '.join(str(path.absolute()) for path in exports)}")
+    return int(picture.verdict.is_bad)
+
+
+def _start_board(supervisor: Supervisor, host: str, port: int) -> None:
+    environment = supervisor.context.environment
+    credentials.credential(environment, credentials.API_TOKEN)
+    supervisor.start(Role.BOARD, {"HFR_BOARD_HOST": host, "HFR_BOARD_PORT": str(port)})
+    token = credentials.whereabouts(environment, credentials.API_TOKEN)
+    say(f"Board: http://{f'[{host}]' if ':' in host else host}:{port}/ (the token for changes is in {token})")
+
+
+def _check_port(host: str, port: int, option: str) -> None:
+    try:
+        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
+    except OSError as error:
+        raise HfrError(f"cannot listen on {host}:{port} ({error.strerror}); choose another with {option}") from None
+
+
+def _stop_on_signals() -> None:
+    stoppers = [signal.SIGINT, signal.SIGTERM]
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as under nohup
+        stoppers.append(signal.SIGHUP)
+
+    def stop(number: int, _: object) -> None:
+        for stopper in stoppers:  # a second one ends this process, and with it all the others
+            signal.signal(stopper, signal.SIG_DFL)
+        raise _Stopped(number)
+
+    for stopper in stoppers:
+        signal.signal(stopper, stop)

@@ -1,0 +1,106 @@
+"""`hfr status`, `hfr runs` and `hfr show`."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from hfr_celery.cli import options
+from hfr_celery.cli.output import print_json, print_lines, warn
+from hfr_celery.core.runs import State
+
+_WATCH_INTERVAL = 2
+_CLEAR_SCREEN = "\033[2J\033[H"
+
+
+@click.command()
+@click.option("--watch", is_flag=True, help="Show it again every two seconds.")
+@options.as_json
+def status_command(watch: bool, as_json: bool) -> None:
+    """Show how the campaign and the testbeds stand.
+
+    Anything that needs a person comes first. It also works after `hfr run` has ended.
+
+    \b
+    Examples:
+      hfr status --watch
+      hfr status --json | jq .progress
+    """
+    from redis import RedisError
+
+    from hfr_celery.cli.display import overview_lines
+    from hfr_celery.local.access import open_context
+    from hfr_celery.service.overview import overview
+
+    def show_once() -> None:
+        with open_context() as context:
+            picture = overview(context.store)
+        if as_json:
+            print_json(picture, one_line=watch)
+            return
+        if watch:
+            click.echo(_CLEAR_SCREEN, nl=False)  # left out unless it goes to a terminal
+        print_lines(overview_lines(picture))
+
+    show_once()
+    with suppress(KeyboardInterrupt):
+        while watch:
+            time.sleep(_WATCH_INTERVAL)
+            try:
+                show_once()
+            except RedisError as error:
+                warn(f"Redis cannot be used at the moment: {error}")
+
+
+@click.command()
+@options.run_criteria
+@click.option("--state", "states", multiple=True, type=options.one_of(State), help="Runs in this state.")
+@options.as_json
+def runs_command(as_json: bool, **criteria: Any) -> None:
+    """List runs, with the numbers that name them.
+
+    \b
+    Examples:
+      hfr runs --node 2n-icx --state queued
+      hfr runs --verdict Fail --json
+    """
+    from hfr_celery.cli.display import run_table
+    from hfr_celery.core.views import run_view
+    from hfr_celery.local.access import open_context
+    from hfr_celery.service.operating import Selection, select
+
+    with open_context() as context:
+        at = context.store.control.conditions()
+        chosen = select(context.store, Selection(**criteria))
+        views = [run_view(run, at.policy.log_url) for run in chosen]
+    if as_json:
+        print_json(views)
+    else:
+        print_lines(run_table(views, at.now))
+
+
+@click.command()
+@click.argument("run")
+@options.as_json
+def show_command(run: str, as_json: bool) -> None:
+    """Show one run's history, and why it waits.
+
+    RUN is its number, an hfr_id, a GitHub run id, or a name that only it has.
+
+    \b
+    Examples:
+      hfr show 42
+      hfr show 0128555726 --json
+    """
+    from hfr_celery.cli.display import details_lines
+    from hfr_celery.local.access import open_context
+    from hfr_celery.service.details import details
+    from hfr_celery.service.operating import find_run
+
+    with open_context() as context:
+        found = details(context.store, find_run(context.store, run))
+    if as_json:
+        print_json(found)
+    else:
+        print_lines(details_lines(found))

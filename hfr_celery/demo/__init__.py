@@ -1,0 +1,1 @@
+"""The scene that `hfr demo` plays on the simulated lab."""

@@ -1,0 +1,125 @@
+"""Runs HFR's processes on this host, restarts any that die, and leaves none behind."""
+
+import os
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, suppress
+from typing import BinaryIO, Self
+
+from redis import RedisError
+
+from hfr_celery.config.environment import Environment
+from hfr_celery.config.settings import Settings
+from hfr_celery.errors import HfrError
+from hfr_celery.local import private_redis, roles
+from hfr_celery.local.children import Child
+from hfr_celery.local.locks import try_lock
+from hfr_celery.queues import Role
+from hfr_celery.service.context import Context, tell_nobody
+from hfr_celery.store.connection import Store
+
+_REDIS = "redis"
+_LONGEST_WAIT = 60
+_POLL = 0.01
+_GRACE = 20  # long enough for a dispatch in flight to be answered and recorded
+_BALLAST_BYTES = 16 * 2**20
+
+
+class Supervisor:
+    def __init__(self, environment: Environment, settings: Settings) -> None:
+        self._environment = environment
+        self._children: dict[str, Child] = {}
+        self._cleanup = ExitStack()
+        self._ballast = environment.state_dir / "ballast"
+        # A worker ticks as it starts, so this process needs no Celery of its own.
+        self.context = Context(environment, Store(environment.store_url), tell_nobody)
+        self.context.settings = settings
+
+    def __enter__(self) -> Self:
+        environment = self._environment
+        if not environment.redis_url:
+            private_redis.find_program()
+        with ExitStack() as cleanup:
+            if not (lock := try_lock(environment.state_dir / "supervisor.lock")):
+                raise HfrError(
+                    f"another `hfr run` or `hfr serve` is using {environment.state_dir}. "
+                    "`hfr status` shows its campaign, and `hfr submit` adds to it"
+                )
+            cleanup.enter_context(lock)
+            data_lock = None if environment.redis_url else cleanup.enter_context(self._take_data_lock())
+            cleanup.callback(self._stop)
+            cleanup.enter_context(closing(self.context.store))
+            if data_lock:
+                self._start_redis(data_lock)
+            self.context.store.check_format()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def start(self, role: Role, variables: Mapping[str, str] | None = None) -> None:
+        """Does nothing if the role is already running."""
+        if role not in self._children:
+            self._add(role, roles.command(role), variables or {})
+
+    def tend(self) -> Iterator[str]:
+        """Restart what has died, and tell of it."""
+        for name, child in self._children.items():
+            if (code := child.tend()) is not None:
+                yield f"the {name} process ended with code {code} and is started again; see {child.log_path}"
+                if name == _REDIS and self._is_disk_full():
+                    self._ballast.unlink(missing_ok=True)
+
+    def check_disk(self) -> None:
+        """Keep some space for Redis to go on with, should the disk fill up."""
+        if self._environment.redis_url:
+            return
+        if not (self._ballast.exists() or self._is_disk_full()):
+            with suppress(OSError), self._ballast.open("wb") as file:
+                file.writelines(os.urandom(2**20) for _ in range(_BALLAST_BYTES >> 20))  # zeros might compress
+        problem = f"the disk of {self._environment.state_dir} is nearly full; free some space, or scheduling will stop"
+        self.context.store.notices.set_problem("disk", problem if self._is_disk_full() else None)
+
+    def _is_disk_full(self) -> bool:
+        return shutil.disk_usage(self._environment.state_dir).free < 2 * _BALLAST_BYTES
+
+    def _add(self, name: str, command: list[str], variables: Mapping[str, str], *pass_fds: int) -> Child:
+        child = Child(command, self._environment.state_dir / "logs" / f"{name}.log", variables, pass_fds)
+        self._children[name] = child
+        child.tend()
+        return child
+
+    def _take_data_lock(self) -> BinaryIO:
+        give_up_at, socket = time.monotonic() + _LONGEST_WAIT, self._environment.private_socket
+        while not (lock := try_lock(private_redis.data_lock(self._environment))):
+            with suppress(RedisError):  # a server whose supervisor is gone; else a command is visiting
+                private_redis.shut_down(socket)
+            if time.monotonic() > give_up_at:
+                raise HfrError(f"another process keeps {private_redis.data_lock(self._environment)} locked")
+            time.sleep(5 * _POLL)
+        return lock
+
+    def _start_redis(self, lock: BinaryIO) -> None:
+        socket = self._environment.private_socket
+        if self._is_disk_full():
+            self._ballast.unlink(missing_ok=True)
+        server = self._add(_REDIS, private_redis.command(self._environment, socket), {}, lock.fileno())
+        while not private_redis.answers(socket):
+            if server.tend() is not None:
+                raise HfrError(f"the private Redis does not start; see {server.log_path}")
+            time.sleep(_POLL)
+        self.context.store.end_leases()
+
+    def _stop(self) -> None:
+        """Redis goes last, so that the others can record what they were doing."""
+        server = self._children.pop(_REDIS, None)
+        for group in (list(self._children.values()), [server] if server else []):
+            for child in group:
+                child.terminate()
+            give_up_at = time.monotonic() + _GRACE
+            for child in group:
+                child.reap(max(0, give_up_at - time.monotonic()))
+        self._children.clear()
+        self._ballast.unlink(missing_ok=True)

@@ -1,0 +1,44 @@
+# A workflow that HFR can start and follow, and that keeps to the lab's reservation protocol.
+name: lab-test
+# HFR finds its runs by the id at the end of the title.
+run-name: lab-test-${{ inputs.suite }}-${{ inputs.node }}-${{ inputs.hfr_run_id }}
+
+on:
+  workflow_dispatch:
+    inputs:
+      node: {required: true, type: choice, options: [2n-lab]}
+      release: {required: true, type: string}
+      suite: {required: true, type: string}
+      hfr_run_id: {required: true, type: string}
+
+jobs:
+  test:
+    runs-on: self-hosted  # a runner that can reach the testbeds by SSH
+    env:
+      NODE: ${{ inputs.node }}
+      RELEASE: ${{ inputs.release }}
+      SUITE: ${{ inputs.suite }}
+      # The reservation's file must end with the run's id.
+      RESERVATION: /tmp/reservation_dir/lab-test-${{ github.run_id }}
+    steps:
+      - name: Reserve the first free testbed
+        run: |
+          case "$NODE" in  # each node's traffic generators, in the order of their testbeds' names
+            2n-lab) generators=(ssh://tester@127.0.0.1:22) ;;
+          esac
+          while true; do
+            for generator in "${generators[@]}"; do
+              if ssh -o BatchMode=yes "$generator" "mkdir /tmp/reservation_dir && touch $RESERVATION"; then
+                echo "GENERATOR=$generator" >> "$GITHUB_ENV"
+                exit 0
+              fi
+            done
+            sleep 180
+          done
+
+      - name: Test
+        run: echo "Put the tests of $RELEASE, suite $SUITE, on $GENERATOR here"
+
+      - name: Release the testbed
+        if: always() && env.GENERATOR != ''
+        run: ssh -o BatchMode=yes "$GENERATOR" "rm $RESERVATION && rmdir /tmp/reservation_dir"

@@ -1,0 +1,153 @@
+"""A working folder with HFR's files, a simulated lab, and the real commands run in it."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from contextlib import closing, suppress
+from pathlib import Path
+
+import psutil
+import yaml
+from redis import RedisError
+
+from hfr_celery.config.environment import socket_url
+from hfr_celery.processes import ProcessGroup
+from hfr_celery.store.connection import Store
+
+BIN = Path(sys.executable).parent
+NAME = "csit-{dut}-perf-report-{job_type}-{branch}-{node}"
+SETTINGS = {
+    "sleep_interval": 0.3,
+    "settle_time": 2,
+    "github_writes_per_minute": 60000,
+    "re_run_canceled": True,
+    "run_config": "run_conf.yaml",
+    "dir_testbeds": "topologies",
+    "run_log_url": "https://logs.example.org",
+}
+
+
+def inputs(node="2n-icx", suite="#a", **more):
+    return {"dut": "vpp", "job_type": "coverage", "node": node, "branch": "rls2606", "suite_gen_params": suite, **more}
+
+
+def entry(node="2n-icx", suite="#a", *, prio=5, repeat=1, estimate=None, note=None, **more):
+    """One item of a workflow's `runs`. `suite` may be a list."""
+    params = {"prio": prio, "repeat": repeat} | ({"estimate": estimate} if estimate else {})
+    return {"inputs": inputs(node, suite, **({"note": note} if note else {})), "params": params, **more}
+
+
+def suites(count):
+    return [f"#{number}" for number in range(count)]
+
+
+def plan(*entries, **more):
+    workflows = {"workflows": {"perf": {"runs": list(entries), "parameters": {"name": NAME}}}} if entries else {}
+    return workflows | more
+
+
+def outside_variables():
+    return {k: v for k, v in os.environ.items() if not k.startswith(("HFR_", "GITHUB_", "CELERY_", "PATH_"))}
+
+
+class Running:
+    """A command in the background."""
+
+    def __init__(self, command, folder, variables, log):
+        self.log = log
+        with log.open("ab") as output:
+            self._group = ProcessGroup(command, cwd=folder, env=variables, stdout=output, stderr=subprocess.STDOUT)
+        self.process = self._group.process
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def wait(self, timeout=90):
+        return self.process.wait(timeout)
+
+    def family(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def child(self, word):
+        """The child with `word` in its command line: a role, or redis-server."""
+        for process in self.family():
+            with suppress(psutil.Error):
+                if word in process.cmdline()[-1:] or word == process.name():
+                    return process
+        return None
+
+    def stop(self):
+        self._group.reap()
+
+
+class Site:
+    def __init__(self, folder, lab, **settings):
+        self.folder, self.lab = folder, lab
+        self.variables = outside_variables() | lab.environment
+        self._running = []
+        lab.write_topologies(folder / "topologies")
+        self.configure(**settings)
+
+    def configure(self, **settings):
+        self.write("app_conf.yaml", SETTINGS | settings)
+
+    def write(self, name, data):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(yaml.safe_dump(data, sort_keys=False))
+        return path
+
+    def plan(self, *entries, **more):
+        return self.write("run_conf.yaml", plan(*entries, **more))
+
+    def testcase(self, name, *steps):
+        sequence = [{"Order": order, **step} for order, step in enumerate(steps)]
+        return self.write(f"testcases/{name}.yml", {"Version": 2, "Name": name, "Sequence": sequence})
+
+    def call(self, program, *arguments, answer="", timeout=90):
+        command = [str(BIN / program), *map(str, arguments)]
+        options = {"cwd": self.folder, "env": self.variables, "capture_output": True, "text": True}
+        return subprocess.run(command, input=answer, timeout=timeout, check=False, **options)
+
+    def hfr(self, *arguments, code=0, **options):
+        result = self.call("hfr", *arguments, **options)
+        assert result.returncode == code, result.stdout + result.stderr
+        assert "Traceback" not in result.stderr, result.stderr
+        return result
+
+    def json(self, *arguments):
+        return json.loads(self.hfr(*arguments, "--json").stdout)
+
+    def start(self, *arguments, program="hfr"):
+        log = self.folder / f"command-{len(self._running)}.log"
+        self._running.append(Running([str(BIN / program), *map(str, arguments)], self.folder, self.variables, log))
+        return self._running[-1]
+
+    def read(self, reader):
+        """What `reader` makes of the store; None while Redis is not up. Far quicker than a command, for waiting."""
+        url = self.variables.get("HFR_REDIS_URL") or socket_url(self.folder / ".hfr" / "redis.sock")
+        with suppress(RedisError), closing(Store(url)) as store:
+            return reader(store) if store.campaigns.current() or store.lab.is_watched() else None
+        return None
+
+    def states(self):
+        return self.read(lambda store: [run.state for run in store.runs.all()]) or []
+
+    def rows(self, name="data.csv"):
+        with (self.folder / "oper" / name).open(newline="") as file:
+            return list(csv.DictReader(file))
+
+    def records(self):
+        return json.loads((self.folder / "oper" / "data.json").read_text())
+
+    def completed_suites(self):
+        """What the lab ran to its end, as the lab saw it."""
+        done = (job for job in self.lab.jobs.dispatched if job.conclusion in ("success", "failure"))
+        return sorted(job.inputs["suite_gen_params"] for job in done)
+
+    def close(self):
+        for running in self._running:
+            running.stop()
