@@ -8,16 +8,16 @@ from pathlib import Path
 
 import asyncssh
 
-from hfr_celery.simulator.loop import LOOPBACK, LoopThread, on_loop
+from hfr_celery.simulator.loop import LoopThread, on_loop
 from hfr_celery.simulator.shell import run_command
 
 
 class Host:
     """Every connection passes through a relay, which can stall or cut it without the SSH server's knowledge."""
 
-    def __init__(self, loop: LoopThread, reservation_dir: Path, port: int, password: str) -> None:
+    def __init__(self, loop: LoopThread, reservation_dir: Path, address: str, port: int, password: str) -> None:
         self.reservation_dir = reservation_dir
-        self.address = LOOPBACK
+        self.address = address
         self.port = port
         self.username = "testuser"
         self.password = password

@@ -13,7 +13,7 @@ import yaml
 from hfr_celery.simulator.github.server import GitHub
 from hfr_celery.simulator.handovers import Handover, find_handovers
 from hfr_celery.simulator.jobs import Jobs
-from hfr_celery.simulator.loop import LoopThread
+from hfr_celery.simulator.loop import LOOPBACK, LoopThread
 from hfr_celery.simulator.machine import Machine
 from hfr_celery.simulator.scenario import Fate, Inputs, Timing
 from hfr_celery.simulator.workflow import Workflow
@@ -39,6 +39,7 @@ class Lab:
         repo: str = "acme/lab",
         token: str | None = None,
         password: str | None = None,
+        address: str = LOOPBACK,
         github_port: int = 0,
         first_ssh_port: int = 0,
     ) -> None:
@@ -48,12 +49,20 @@ class Lab:
         self._plain_path = Path(tempfile.gettempdir(), f"hfr-lab-{secrets.token_hex(6)}")
         password = password or f"pw-{secrets.token_hex(8)}"
         self.machines = [
-            Machine(self._loop, index + 1, nodes, self._plain_path, first_ssh_port and first_ssh_port + index, password)
+            Machine(
+                self._loop,
+                index + 1,
+                nodes,
+                self._plain_path,
+                address,
+                first_ssh_port and first_ssh_port + index,
+                password,
+            )
             for index, nodes in enumerate(machines)
         ]
         by_file = {workflow.file: workflow for workflow in workflows or [Workflow()]}
         self.jobs = Jobs(self._loop, self.machines, by_file, timing or Timing(), fate)
-        self.github = GitHub(self.jobs, by_file, repo, token, github_port)
+        self.github = GitHub(self.jobs, by_file, repo, token, address, github_port)
 
     def __enter__(self) -> Self:
         _allow_open_files(_OPEN_FILES_BESIDES + _OPEN_FILES_PER_MACHINE * len(self.machines))

@@ -23,10 +23,10 @@ class Use:
 
 class Machine(Host):
     def __init__(
-        self, loop: LoopThread, number: int, nodes: Sequence[str], folder: Path, port: int, password: str
+        self, loop: LoopThread, number: int, nodes: Sequence[str], folder: Path, address: str, port: int, password: str
     ) -> None:
         self.name = f"machine{number:03}"
-        super().__init__(loop, folder / self.name / "reservation_dir", port, password)
+        super().__init__(loop, folder / self.name / "reservation_dir", address, port, password)
         self.testbeds = {node: f"lf_{node.replace('-', '_')}_testbed{number:03}" for node in nodes}
         self.uses: list[Use] = []
 

@@ -19,7 +19,6 @@ from starlette.routing import Route, Router
 from hfr_celery.simulator.github.endpoints import REPOSITORY_ID, Endpoint, Endpoints, url_by_repository_id
 from hfr_celery.simulator.github.faults import ApiError, Faults
 from hfr_celery.simulator.jobs import Jobs
-from hfr_celery.simulator.loop import LOOPBACK
 from hfr_celery.simulator.workflow import Workflow
 
 _OUTAGE_PAGE = "<!DOCTYPE html><html><body><h1>No server is currently available.</h1></body></html>"
@@ -38,10 +37,13 @@ class Call:
 
 
 class GitHub:
-    def __init__(self, jobs: Jobs, workflows: Mapping[str, Workflow], repo: str, token: str | None, port: int) -> None:
+    def __init__(
+        self, jobs: Jobs, workflows: Mapping[str, Workflow], repo: str, token: str | None, address: str, port: int
+    ) -> None:
         self.workflows = workflows
         self.repo = repo
         self.token = token or _new_token()
+        self.address = address
         self.port = port
         self.faults = Faults()
         self.calls: list[Call] = []
@@ -51,7 +53,7 @@ class GitHub:
 
     @property
     def url(self) -> str:
-        return f"http://{LOOPBACK}:{self.port}"
+        return f"http://{self.address}:{self.port}"
 
     @property
     def dispatches(self) -> list[Call]:
@@ -78,7 +80,7 @@ class GitHub:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        listener = socket.create_server((LOOPBACK, self.port), backlog=1024)
+        listener = socket.create_server((self.address, self.port), backlog=1024)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each body trails its headers by 40 ms
         self.port = listener.getsockname()[1]
         config = uvicorn.Config(
