@@ -69,3 +69,10 @@ class LabView:
     def spans(self, since: float) -> list[Span]:
         """The times that ended after `since` in which a machine was reserved or out of sight."""
         return [decode(entry[b"span"], Span) for _, entry in self._redis.xrange(keys.SPANS, min=int(since * 1000))]
+
+    def unwatched(self, since: float) -> list[tuple[float, float]]:
+        """The times that ended after `since`, or still last, in which HFR was watching no machine."""
+        pipe = self._redis.pipeline().time().exists(keys.WATCHER).get(keys.WATCHED_AT)
+        time, is_watched, watched_at, entries = pipe.xrange(keys.UNWATCHED, min=int(since * 1000)).execute()
+        ended = [(float(entry[b"since"]), float(entry[b"until"])) for _, entry in entries]
+        return ended if is_watched else [*ended, (float(watched_at or 0), seconds(time))]

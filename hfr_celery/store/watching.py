@@ -14,11 +14,17 @@ LEASE_SECONDS = 5
 _SIGHTING_MEMORY = 7 * DAY
 _MOST_SPANS = 200_000
 
+_LEASE_KEYS = (keys.WATCHER, keys.WATCHED_AT, keys.UNWATCHED)
 _KEEP_LEASE = """
 local holder = redis.call('GET', KEYS[1])
 if holder and holder ~= ARGV[1] then return 0 end
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-return holder and 1 or 2
+local time = redis.call('TIME')
+local now = time[1] + time[2] / 1e6
+local last = redis.call('GETSET', KEYS[2], now)
+if holder then return 1 end
+redis.call('XADD', KEYS[3], 'MAXLEN', '~', 10000, '*', 'since', last or 0, 'until', now)
+return 2
 """
 
 
@@ -41,10 +47,10 @@ class Watching:
         self._keep_lease = redis.register_script(_KEEP_LEASE)
 
     def keep_lease(self, watcher: str) -> Lease:
-        return Lease(self._keep_lease([keys.WATCHER], [watcher, LEASE_SECONDS * 1000]))
+        return Lease(self._keep_lease(_LEASE_KEYS, [watcher, LEASE_SECONDS * 1000]))
 
     def give_up_lease(self, watcher: str) -> None:
-        self._keep_lease([keys.WATCHER], [watcher, 1])
+        self._keep_lease(_LEASE_KEYS, [watcher, 1])
 
     def last_seen(self) -> dict[str, Machine]:
         return decode_hash(self._redis.hgetall(keys.MACHINES), Machine)
