@@ -17,6 +17,7 @@ _MODULES = {
     **dict.fromkeys(("submit", "wait"), "submit"),
     **dict.fromkeys(("status", "runs", "show"), "status"),
     "forecast": "forecast",
+    "report": "report",
     **dict.fromkeys(("cancel", "retry", "prio", "pause", "resume"), "operate"),
     "testbed": "testbed",
     "exec": "execute",

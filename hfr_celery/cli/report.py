@@ -1,0 +1,36 @@
+"""`hfr report`."""
+
+from pathlib import Path
+
+import click
+
+from hfr_celery.cli import options
+
+
+@click.command()
+@click.option(
+    "--format", "kind", type=options.one_of(["markdown", "html", "junit"]), default="markdown", show_default=True
+)
+@click.option("--output", "-o", type=click.Path(path_type=Path, dir_okay=False), help="Write it to this file.")
+def report_command(kind: str, output: Path | None) -> None:
+    """Report the campaign's results.
+
+    It gives the verdicts by node and job, what failed, the re-runs and each machine's use. It also works after
+    `hfr run` has ended.
+
+    \b
+    Examples:
+      hfr report
+      hfr report --format junit --output results.xml
+    """
+    from hfr_celery.exports.reports.formats import FORMATS
+    from hfr_celery.local.access import open_context
+    from hfr_celery.service.report import report
+
+    with open_context() as context:
+        content = report(context.store, context.store.runs.all())
+    rendered = FORMATS[kind].render(content).encode()
+    if output:
+        output.write_bytes(rendered)
+    else:
+        click.echo(rendered, nl=False)

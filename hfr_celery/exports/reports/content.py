@@ -1,0 +1,37 @@
+"""What a report tells, whatever its format."""
+
+from typing import NamedTuple
+
+from hfr_celery.core.campaigns import Campaign
+from hfr_celery.core.usage import Use
+from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.views import RunView
+
+
+class Try(NamedTuple):
+    hfr_id: str
+    verdict: Verdict
+    url: str | None
+
+
+class ReportedRun(NamedTuple):
+    view: RunView
+    cause: str  # of a bad verdict
+    earlier: list[Try]  # the attempts before the one that stands for it
+
+
+class MachineUse(NamedTuple):
+    testbeds: list[str]
+    seconds: dict[Use, float]  # for the rest of the campaign it was idle
+
+
+class Report(NamedTuple):
+    made_at: float
+    campaign: Campaign
+    verdict: Verdict
+    runs: list[ReportedRun]
+    machines: list[MachineUse]
+
+    @property
+    def seconds(self) -> float:
+        return (self.campaign.finished_at or self.made_at) - self.campaign.started_at

@@ -1,0 +1,121 @@
+"""A report as the sentences and tables that Markdown and HTML both show."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from hfr_celery import wording
+from hfr_celery.core.runs import State
+from hfr_celery.core.usage import Use
+from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.views import RunView
+from hfr_celery.exports.reports.content import MachineUse, Report
+
+TITLE = "HFR campaign report"
+_UNFINISHED = "Unfinished"
+_USES = {
+    Use.OURS: "Our runs",
+    Use.OTHERS: "Other people's",
+    Use.HELD: "Held",
+    None: "Idle",
+    Use.UNREACHABLE: "Unreachable",
+    Use.UNWATCHED: "Not watched",
+}
+
+
+class Link(NamedTuple):
+    text: str
+    url: str | None  # None: only the text is shown
+
+
+Cell = str | int | list[Link]
+
+
+class Section(NamedTuple):
+    title: str
+    note: str
+    heading: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+
+
+def summary(report: Report) -> str:
+    campaign, runs = report.campaign, wording.counted(len(report.runs), "run")
+    began, took = wording.moment(campaign.started_at), wording.span(report.seconds)
+    if campaign.finished_at is not None:
+        return f"Verdict: {report.verdict}. {runs} in {took}, from {began} to {wording.moment(campaign.finished_at)}."
+    done = sum(run.view.state is State.FINISHED for run in report.runs)
+    return f"Not finished. Verdict so far: {report.verdict}. {done:,} of {runs} finished in the {took} since {began}."
+
+
+def sections(report: Report) -> list[Section]:
+    return [
+        _verdicts(report, "Verdicts by node", ["Node"], lambda run: (wording.node_name(run.node),)),
+        _failures(report),
+        _verdicts(report, "Verdicts by job", ["Node", "Job"], lambda run: (wording.node_name(run.node), run.name)),
+        _re_runs(report),
+        _machines(report),
+    ]
+
+
+def _verdicts(report: Report, title: str, heading: list[str], group: Callable[[RunView], tuple[str, ...]]) -> Section:
+    groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
+    overall: Counter[str] = Counter()
+    for run, *_ in report.runs:
+        outcome = run.verdict if run.state is State.FINISHED else _UNFINISHED
+        groups[group(run)][outcome] += 1
+        overall[outcome] += 1
+    columns = [column for column in (*Verdict, _UNFINISHED) if overall[column]]
+    labelled = [*sorted(groups.items()), (("All", *[""] * (len(heading) - 1)), overall)]
+    rows: list[list[Cell]] = [
+        [*labels, counts.total(), *(counts[column] for column in columns)] for labels, counts in labelled
+    ]
+    return Section(title, "", [*heading, "Runs", *columns], rows)
+
+
+def _failures(report: Report) -> Section:
+    rows: list[list[Cell]] = [
+        [
+            *(run.number, run.name, wording.distinguishing_inputs(run.name, run.inputs)),
+            *(run.verdict, run.testbed or "", cause),
+            [link for link in (_link("run", run.url), _link("log", run.log_url)) if link.url],
+        ]
+        for run, cause, _ in report.runs
+        if run.state is State.FINISHED and run.verdict.is_bad
+    ]
+    heading = ("Run", "Job", "Inputs", "Verdict", "Testbed", "Why", "Links")
+    return Section("What failed", "" if rows else "Nothing failed.", heading, rows)
+
+
+def _re_runs(report: Report) -> Section:
+    rows: list[list[Cell]] = [
+        [
+            *(run.number, run.name),
+            [_link(f"{attempt.hfr_id} ({attempt.verdict})", attempt.url) for attempt in earlier],
+            run.verdict if run.state is State.FINISHED else run.state,
+        ]
+        for run, _, earlier in report.runs
+        if earlier
+    ]
+    return Section("Re-runs", "" if rows else "No run was repeated.", ("Run", "Job", "Earlier attempts", "Now"), rows)
+
+
+def _machines(report: Report) -> Section:
+    rows = [[", ".join(machine.testbeds), *_shares(machine, report.seconds)] for machine in report.machines]
+    note = (
+        "Shares of the campaign's time, by who had the machine reserved. "
+        "Not watched is time in which HFR was not running, so nothing is known of it."
+    )
+    return Section(
+        "Use of the machines", note if rows else "HFR has seen no machine.", ["Machine", *_USES.values()], rows
+    )
+
+
+def _shares(machine: MachineUse, whole: float) -> list[str]:
+    idle = whole - sum(machine.seconds.values())
+    parts = (machine.seconds.get(use, 0) if use else idle for use in _USES)
+    return [f"{part / whole:.0%} ({wording.span(part)})" if round(part, 3) > 0 else "0%" for part in parts]
+
+
+def _link(text: str, url: str | None) -> Link:
+    """Addresses come from GitHub and from imported files, and any other scheme could run a script."""
+    return Link(text, url if url and url.lower().startswith(("https://", "http://")) else None)
