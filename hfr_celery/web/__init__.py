@@ -1,0 +1,1 @@
+"""The board, its JSON API, and the endpoints for monitoring."""

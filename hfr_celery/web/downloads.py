@@ -1,0 +1,36 @@
+"""The API's routes for the exports and the reports, made from the store when they are asked for."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from fastapi.responses import StreamingResponse
+
+from hfr_celery.exports.reports.formats import FORMATS
+from hfr_celery.service import exporting
+from hfr_celery.service.report import report
+from hfr_celery.web.board import TheBoard
+
+router = APIRouter(prefix="/api", tags=["downloads"], default_response_class=Response)
+
+_EXPORTS = {
+    "data.json": ("json", "application/json"),
+    "data.csv": ("runs_csv", "text/csv"),
+    "testbeds.csv": ("testbeds_csv", "text/csv"),
+}
+
+
+@router.get("/exports/{file}")
+def download_export(board: TheBoard, file: Literal["data.json", "data.csv", "testbeds.csv"]) -> Response:
+    kind, media_type = _EXPORTS[file]
+    return StreamingResponse(exporting.render(board.store, kind), headers=_saved_as(file), media_type=media_type)
+
+
+@router.get("/reports/{kind}")
+def download_report(board: TheBoard, kind: Literal["markdown", "html", "junit"]) -> Response:
+    content = report(board.store, board.mirror.runs())
+    render, file, media_type = FORMATS[kind]
+    return Response(render(content), headers=_saved_as(file), media_type=media_type)
+
+
+def _saved_as(file: str) -> dict[str, str]:
+    return {"Content-Disposition": f'attachment; filename="{file}"'}

@@ -1,0 +1,135 @@
+"""The API's routes for the campaign as a whole and for the machines."""
+
+from typing import Annotated
+
+import msgspec
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from msgspec import Struct
+from pydantic import Field
+
+from hfr_celery.core.lab import Testbed
+from hfr_celery.core.machines import Hold
+from hfr_celery.core.usage import Stretch, clipped, joined
+from hfr_celery.core.views import TestbedView
+from hfr_celery.service import forecasting, operating, testbed_control
+from hfr_celery.service.overview import Overview, overview
+from hfr_celery.service.testbeds import testbed_views
+from hfr_celery.web import answers
+from hfr_celery.web.board import TheBoard
+
+router = APIRouter(prefix="/api", tags=["lab"])
+
+_STRETCHES_ACROSS = 300  # about as many as can be told apart in one lane
+_Seconds = Annotated[float | None, Query(ge=0, allow_inf_nan=False)]
+
+
+class NodeForecast(Struct):
+    node: str
+    remaining: int
+    unknown: int
+    unserved: int
+    not_before: float | None
+    finish_at: float | None
+
+
+class Forecast(Struct):
+    """`finish_at` is null while some run has no duration to go by; `not_before` counts the others."""
+
+    made_at: float
+    summary: str
+    finish_at: float | None
+    not_before: float | None
+    bottleneck: str | None
+    deadline: float | None
+    misses_deadline: bool
+    assumptions: list[str]
+    nodes: list[NodeForecast]
+
+
+class Lane(Struct):
+    machine: str
+    testbeds: list[str]
+    stretches: list[Stretch]
+
+
+class Timeline(Struct):
+    start: float
+    now: float
+    end: float
+    lanes: list[Lane]
+
+
+class Nodes(answers.Body):
+    nodes: list[str] = Field([], description="Empty means all")
+
+
+class HoldOrder(answers.Body):
+    reason: str = Field(max_length=500)
+    seconds: float | None = Field(None, description="Without it, the hold lasts until it is ended")
+
+
+def _named_testbed(board: TheBoard, name: str) -> Testbed:
+    with answers.looking_up():
+        return testbed_control.find_testbed(board.store, name)[0]
+
+
+NamedTestbed = Annotated[Testbed, Depends(_named_testbed)]
+
+
+@router.get("/status", responses=answers.of(Overview))
+def show_status(board: TheBoard) -> Response:
+    return answers.json(overview(board.store))
+
+
+@router.get("/forecast", responses=answers.of(Forecast | None))
+def show_forecast(board: TheBoard) -> Response:
+    """Null until the campaign's first forecast is ready."""
+    outlook = board.outlook()
+    return answers.json(msgspec.convert(forecasting.answer(outlook), Forecast) if outlook else None)
+
+
+@router.get("/timeline", responses=answers.of(Timeline | None))
+def show_timeline(board: TheBoard, past: _Seconds = None, ahead: _Seconds = None) -> Response:
+    """The whole campaign, or at most `past` and `ahead` seconds around now. Null until the first one is ready."""
+    if not (projection := board.projection()):
+        return answers.json(None)
+    now, lab = projection.outlook.made_at, board.store.lab.layout()
+    start = projection.start if past is None else max(projection.start, now - past)
+    end = max(now, projection.outlook.not_before or now)
+    end = end if ahead is None else min(end, now + ahead)
+    shortest = (end - start) / _STRETCHES_ACROSS
+    lanes = [
+        Lane(
+            machine,
+            [testbed.name for testbed in testbeds],
+            joined(clipped(projection.lanes.get(machine, ()), start, end), shortest),
+        )
+        for machine, testbeds in lab.on_machine.items()
+    ]
+    return answers.json(Timeline(start, now, end, lanes))
+
+
+@router.post("/pause", status_code=204)
+def pause_dispatch(board: TheBoard, body: Nodes | None = None) -> None:
+    operating.pause(board.context, body.nodes if body else ())
+
+
+@router.post("/resume", status_code=204)
+def resume_dispatch(board: TheBoard, body: Nodes | None = None) -> None:
+    operating.resume(board.context, body.nodes if body else ())
+
+
+@router.get("/testbeds", responses=answers.of(list[TestbedView]))
+def list_testbeds(board: TheBoard) -> Response:
+    return answers.json(testbed_views(board.store))
+
+
+@router.post("/testbeds/{name}/hold", responses=answers.of(Hold))
+def hold_testbed(board: TheBoard, testbed: NamedTestbed, body: HoldOrder) -> Response:
+    return answers.json(testbed_control.hold(board.context, testbed.name, body.reason, body.seconds))
+
+
+@router.delete("/testbeds/{name}/hold", status_code=204)
+def end_hold(board: TheBoard, testbed: NamedTestbed) -> None:
+    if not testbed_control.end_hold(board.context, testbed.name):
+        raise HTTPException(409, f"{testbed.name} is not held")

@@ -1,0 +1,53 @@
+"""The board's process."""
+
+import os
+import socket
+import sys
+from contextlib import suppress
+
+import uvicorn
+from redis import RedisError
+
+from hfr_celery.config import credentials
+from hfr_celery.config.environment import Environment
+from hfr_celery.errors import HfrError, InputError
+from hfr_celery.service.context import Context
+from hfr_celery.store.connection import Store
+from hfr_celery.web.app import make_app
+from hfr_celery.web.board import Board
+from hfr_celery.web.guard import is_loopback
+
+# A request waits this long after each of its calls to Redis while another thread works out the forecast.
+_THREAD_TURN = 0.0002
+_SECONDS_TO_STOP = 1
+
+
+def serve() -> None:
+    host, environment = os.environ.get("HFR_BOARD_HOST") or "127.0.0.1", Environment.read()
+    token = credentials.credential(environment, credentials.API_TOKEN)
+    board = Board(Context(environment, Store(environment.store_url)))
+    with _listen(host, os.environ.get("HFR_BOARD_PORT") or "8080") as listener:
+        with suppress(RedisError):  # every request says so until it is back
+            board.store.check_format()
+            board.mirror.runs()
+        sys.setswitchinterval(_THREAD_TURN)
+        config = uvicorn.Config(
+            make_app(board, token, on_loopback=is_loopback(listener.getsockname()[0])),
+            log_level="warning",
+            access_log=False,
+            server_header=False,
+            ws="none",
+            timeout_graceful_shutdown=_SECONDS_TO_STOP,
+        )
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: str) -> socket.socket:
+    if not (port.isdecimal() and 0 < int(port) < 2**16):
+        raise InputError(f"HFR_BOARD_PORT must be a number from 1 to 65535, not '{port}'")
+    try:
+        listener = socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise HfrError(f"the board cannot listen on {host}:{port} ({error.strerror})") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each answer's body waits for an ACK
+    return listener
