@@ -9,6 +9,8 @@ install: .venv/installed
 	@$(BIN)/python -m compileall -q hfr_celery
 
 dev: install .venv/installed-dev
+	@scripts/get-compose $(BIN)
+	@scripts/get-chromium
 
 demo: install
 	$(BIN)/hfr demo
