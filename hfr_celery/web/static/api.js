@@ -1,0 +1,33 @@
+// Requests to the API, with the token if this tab has one.
+
+const TOKEN_KEY = "hfr-token";
+const PATIENCE_MS = 10_000;
+
+export class Refusal extends Error {
+  constructor(status, detail) {
+    super(detail);
+    this.status = status;
+  }
+}
+
+export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
+
+// A header holds bytes, and the server compares them with the token's UTF-8.
+export const setToken = (token) =>
+  sessionStorage.setItem(TOKEN_KEY, String.fromCharCode(...new TextEncoder().encode(token.trim())));
+
+export async function request(method, path, body, signal) {
+  const headers = {};
+  if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`;
+  if (body) headers["Content-Type"] = "application/json";
+  const response = await fetch(`api/${path}`, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+    throw new Refusal(0, "HFR does not answer");
+  });
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  throw new Refusal(response.status, answer.detail ?? `HFR answered with status ${response.status}`);
+}
+
+export async function read(path) {
+  return (await request("GET", path, undefined, AbortSignal.timeout(PATIENCE_MS))).json();
+}

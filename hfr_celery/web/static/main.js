@@ -1,0 +1,112 @@
+// Keeps the page up to date, and passes clicks on to their actions.
+
+import { actions, tell } from "./actions.js";
+import { read } from "./api.js";
+import { byId, h, show } from "./dom.js";
+import { machineTable } from "./machines.js";
+import { nodeTable } from "./nodes.js";
+import { button, empty, prose } from "./parts.js";
+import { backLink, runPage } from "./run.js";
+import { onFilterChange, runActions, runsPath, runTable, showNodeChoices } from "./runs.js";
+import { alertList, dispatchControls, summary } from "./summary.js";
+import { timeline } from "./timeline.js";
+import { exactMoment } from "./words.js";
+
+const INTERVAL_MS = 2000;
+let timer;
+let isRefreshing = false;
+let isOutdated = false;
+let shownAt = null;
+let hasAskedForToken = false;
+
+const chosenRun = () => location.hash.match(/^#\/runs\/(\d+)$/)?.[1];
+
+async function showBoard(status) {
+  showNodeChoices(status);
+  const reach = byId("window").value;
+  const [forecast, lanes, page] = await Promise.all([
+    read("forecast"),
+    read(reach ? `timeline?past=${reach}&ahead=${reach}` : "timeline"),
+    read(runsPath()),
+  ]);
+  show(byId("summary"), summary(status, forecast));
+  show(byId("timeline"), timeline(lanes, document.querySelector("main").clientWidth));
+  show(byId("nodes"), nodeTable(status, forecast));
+  show(byId("machines"), machineTable(status));
+  show(byId("runs"), runTable(page, status.now));
+}
+
+async function showRun(status, run) {
+  try {
+    show(byId("run"), runPage(await read(`runs/${run}`), status.now));
+  } catch (refusal) {
+    if (![404, 422].includes(refusal.status)) throw refusal;
+    show(byId("run"), backLink(), empty(`There is no run ${run} in the campaign.`));
+  }
+}
+
+async function showAll() {
+  const run = chosenRun();
+  const status = await read("status");
+  await (run ? showRun(status, run) : showBoard(status));
+  show(byId("alerts"), alertList(status));
+  show(byId("controls"), dispatchControls(status));
+  const { states, total } = status.progress;
+  document.title = run ? `Run ${run} · HFR` : total ? `${states.finished}/${total} · HFR` : "HFR";
+  switchTo(run);
+  shownAt = status.now;
+}
+
+let boardScroll = 0;
+
+function switchTo(run) {
+  const wasOnRun = !byId("run").hidden;
+  if (run && !wasOnRun) boardScroll = scrollY;
+  byId("run").hidden = !run;
+  byId("board").hidden = Boolean(run);
+  if (wasOnRun === Boolean(run)) return;
+  byId(run ? "run" : "runs-title").focus({ preventScroll: true });
+  scrollTo(0, run ? 0 : boardScroll);
+}
+
+function showConnection(problem) {
+  const needsToken = problem?.status === 401;
+  document.body.classList.toggle("stale", Boolean(problem));
+  show(byId("connection"), problem ? "Not live" : "Live");
+  const age = shownAt ? `This page is stale: it shows how things stood on ${exactMoment(shownAt)}. ` : "";
+  const cause = needsToken ? ["Reading needs the token. ", button("Enter it", "token")] : prose(problem?.message ?? "");
+  show(byId("stale"), problem && h("p", {}, age, cause));
+  if (needsToken && !hasAskedForToken) {
+    hasAskedForToken = true;
+    actions.token().then(refresh);
+  }
+}
+
+// One at a time, so that a slow answer cannot overwrite a newer one.
+async function refresh() {
+  isOutdated = isRefreshing;
+  if (isRefreshing) return;
+  isRefreshing = true;
+  clearTimeout(timer);
+  await showAll().then(() => showConnection(null), showConnection);
+  isRefreshing = false;
+  if (isOutdated) refresh();
+  else if (!document.hidden) timer = setTimeout(refresh, INTERVAL_MS);
+}
+
+document.addEventListener("click", async ({ target }) => {
+  if (!target.closest("#downloads")) byId("downloads").open = false;
+  const data = { ...target.closest("[data-action]")?.dataset };
+  if (!data.action) return;
+  try {
+    await { ...actions, ...runActions }[data.action](data);
+  } catch (refusal) {
+    tell(refusal.message, "Fail");
+  }
+  refresh();
+});
+document.addEventListener("visibilitychange", refresh);
+addEventListener("hashchange", refresh);
+byId("window").addEventListener("change", refresh);
+onFilterChange(refresh);
+refresh();

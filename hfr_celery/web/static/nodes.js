@@ -1,0 +1,37 @@
+// Progress and verdicts for each node.
+
+import { h } from "./dom.js";
+import { button, empty, failures, muted, progressBar, table } from "./parts.js";
+import { moment, nodeName, number, span } from "./words.js";
+
+export function nodeTable({ nodes, now }, forecast) {
+  if (!nodes.length) return empty("No runs yet.");
+  const name = ({ node }) => (node ? button(node, "filter", { node }, { class: "link" }) : nodeName(node));
+  const progress = ({ progress, waiting_for }) => [
+    progressBar(progress),
+    waiting_for && h("div", { class: "muted small wide" }, `Waits for ${waiting_for}`),
+  ];
+  const failed = ({ node, progress }) =>
+    failures(progress)
+      ? button(number(failures(progress)), "filter", { node, verdict: "Fail Cancel Error" }, { class: "link Fail" })
+      : muted("0");
+  return table(
+    [
+      ["Node", name, "tight"],
+      ["Progress", progress, "stretch"],
+      ["Done", ({ progress }) => [number(progress.states.finished), muted(` / ${number(progress.total)}`)], "number"],
+      ["Failed", failed, "number"],
+      ["Time left", (node) => timeLeft(node, forecast, now), "number"],
+    ],
+    nodes,
+  );
+}
+
+function timeLeft({ node, progress }, forecast, now) {
+  if (progress.states.finished === progress.total) return muted("done");
+  const outlook = forecast?.nodes.find((candidate) => candidate.node === node);
+  if (outlook?.unserved) return h("span", { class: "Fail" }, "no machine");
+  if (!outlook?.not_before) return muted("unknown");
+  const text = `${outlook.finish_at ? "" : "≥ "}${span(outlook.not_before - now)}`;
+  return h(node === forecast.bottleneck ? "strong" : "span", { title: moment(outlook.not_before) }, text);
+}

@@ -1,0 +1,49 @@
+// Pieces that several views share.
+
+import { h, svg } from "./dom.js";
+import { number, span } from "./words.js";
+
+export const muted = (...children) => h("span", { class: "muted" }, children);
+export const empty = (text) => h("p", { class: "empty" }, text);
+export const badge = (kind, text = kind) => h("span", { class: `badge ${kind}` }, text);
+export const runLink = (run, text = `#${run}`) => h("a", { href: `#/runs/${run}` }, text);
+
+export function button(text, action, data = {}, attributes = {}) {
+  const dataAttributes = Object.fromEntries(Object.entries(data).map(([key, value]) => [`data-${key}`, value]));
+  return h("button", { "data-action": action, ...dataAttributes, ...attributes }, text);
+}
+
+// Any other scheme could run a script.
+export const outsideLink = (url, text) =>
+  /^https?:\/\//i.test(url ?? "") && h("a", { href: url, target: "_blank", rel: "noreferrer" }, text);
+
+// HFR's messages put commands between backticks.
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+
+export function outcome(run) {
+  if (run.state === "finished") return badge(run.verdict);
+  return run.paused ? badge("paused") : badge(run.state);
+}
+
+export const took = ({ started_at, ended_at }, now) => (started_at ? span((ended_at ?? now) - started_at) : "");
+
+// Each column is [heading, function of a row, class]. A phone leaves out those of class "wide".
+export function table(columns, rows) {
+  const heading = columns.map(([title, , kind]) => h("th", { class: kind, scope: "col" }, title));
+  const line = (row) => h("tr", {}, columns.map(([, cell, kind]) => h("td", { class: kind }, cell(row))));
+  return h("table", {}, h("thead", {}, h("tr", {}, heading)), h("tbody", {}, rows.map(line)));
+}
+
+export const failures = ({ verdicts }) => (verdicts.Fail ?? 0) + (verdicts.Cancel ?? 0) + (verdicts.Error ?? 0);
+
+export function progressBar({ total, states, verdicts }) {
+  const parts = Object.entries({ ...verdicts, running: states.started + states.running }).filter(([, n]) => n);
+  const label = [...parts, ["queued", states.queued]].map(([kind, count]) => `${number(count)} ${kind}`).join(", ");
+  let before = 0;
+  const pieces = parts.map(([kind, count]) => {
+    const x = `${(100 * before) / total}%`;
+    before += count;
+    return svg("rect", { class: kind, x, width: `${(100 * count) / total}%`, height: "100%" });
+  });
+  return svg("svg", { class: "progress", role: "img" }, svg("title", {}, label), pieces);
+}

@@ -1,0 +1,91 @@
+// One run's page.
+
+import { h } from "./dom.js";
+import { badge, button, muted, outcome, outsideLink, prose, table, took } from "./parts.js";
+import { exactMoment, nodeName } from "./words.js";
+
+const PRIORITIES = [1, 2, 3, 4, 5, 6, 7, 8, 9];
+
+const card = (title, ...body) =>
+  h("section", { class: "card" }, h("div", { class: "card-head" }, h("h3", {}, title)), body);
+
+export const backLink = () => h("p", {}, h("a", { href: "#/" }, "← The board"));
+
+export function runPage({ run, waiting_for, attempts, history }, now) {
+  return [
+    backLink(),
+    h("section", { class: "card padded" },
+      h("h2", { class: "run-title" }, muted(`#${run.number} `), run.name, " ", outcome(run)),
+      h("p", {}, waiting_for && ["Waiting for ", prose(waiting_for)]),
+      controls(run, waiting_for),
+      facts(run)),
+    h("div", { class: "stack" }, attempts.map((attempt, index) => attemptCard(attempt, index + 1, now)).reverse()),
+    card("History", historyTable(history)),
+  ];
+}
+
+function controls({ number: run, state, paused, prio: current }, waitingFor) {
+  const cancel = button("Cancel", "cancel", { run }, { class: "danger" });
+  // A finished run that still waits is at its `after` steps.
+  if (state === "finished") return h("div", { class: "buttons" }, button("Retry", "retry", { run }), waitingFor && cancel);
+  const priority = (prio) =>
+    button(prio, "priority", { run, prio }, { "aria-pressed": String(prio === current), "aria-label": `Priority ${prio}` });
+  return h("div", { class: "buttons" },
+    cancel,
+    paused ? button("Resume run", "resumeRun", { run }) : button("Pause run", "pauseRun", { run }),
+    h("span", { class: "choice" }, muted("Priority"), PRIORITIES.map(priority)));
+}
+
+function factList(entries) {
+  const given = entries.filter(([, value]) => value);
+  return h("dl", {}, given.map(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]));
+}
+
+function facts(run) {
+  return factList([
+    ["Node", nodeName(run.node)],
+    ["Workflow", run.workflow && `${run.workflow} at ${run.ref}`],
+    ["Priority", run.prio],
+    ["Conclusion", run.conclusion],
+    ["On GitHub", [run.github_status, run.github_conclusion].filter(Boolean).join(", ")],
+    ...Object.entries(run.inputs).map(([name, value]) => [h("code", {}, name), value]),
+  ]);
+}
+
+function attemptCard(attempt, position, now) {
+  return card(
+    [`Attempt ${position} `, attempt.ended_at ? badge(attempt.verdict) : badge("running", "under way")],
+    h("div", { class: "padded" },
+      factList([
+        ["HFR ID", attempt.hfr_id],
+        ["Testbed", attempt.testbed],
+        ["Started", exactMoment(attempt.started_at)],
+        ["Time", took(attempt, now)],
+        ["GitHub run", outsideLink(attempt.url, attempt.url) || attempt.github_id],
+        ["Log", outsideLink(attempt.log_url, attempt.log_url)],
+      ]),
+      attempt.stages.map(stagePart)),
+  );
+}
+
+function stagePart({ name, ended, verdict, steps, log, log_file, files }) {
+  const judged = steps.filter(([, stepVerdict]) => stepVerdict !== "NotSet");
+  return [
+    h("h4", {}, `Steps: ${name} `, ended ? badge(verdict) : badge("running", "not ended")),
+    h("p", { class: "badges" }, judged.map(([label, stepVerdict]) => badge(stepVerdict, `${label}: ${stepVerdict}`))),
+    log.length > 0 && h("pre", { tabindex: 0 }, log.join("\n")),
+    factList([["Whole log", log_file], ...files.map((file) => ["File", file])]),
+  ];
+}
+
+function historyTable(history) {
+  return table(
+    [
+      ["When", (event) => exactMoment(event.at), "tight"],
+      ["HFR ID", (event) => event.hfr_id, "tight wide"],
+      ["State", ({ source, target }) => source !== target && badge(target), "tight"],
+      ["Why", (event) => prose(event.reason), "stretch"],
+    ],
+    history,
+  );
+}

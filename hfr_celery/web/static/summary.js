@@ -1,0 +1,88 @@
+// The top of the page: what needs a person, when it will be done, what holds it up, and what failed.
+
+import { h } from "./dom.js";
+import { machinesOf, standing } from "./machines.js";
+import { badge, button, failures, muted, progressBar, prose } from "./parts.js";
+import { counted, moment, nodeName, number, span } from "./words.js";
+
+export function alertList({ alerts }) {
+  const item = ({ needs_person, text }) =>
+    h("li", { class: needs_person ? "Fail" : "Cancel" },
+      h("strong", {}, needs_person ? "Needs you" : "Note"),
+      h("span", {}, prose(text)));
+  return alerts.length > 0 && h("ul", { class: "alerts", "aria-label": "Alerts" }, alerts.map(item));
+}
+
+export function dispatchControls({ alerts }) {
+  const keys = alerts.map((alert) => alert.key);
+  return [
+    !keys.includes("block pause") && button("Pause dispatch", "pause"),
+    keys.some((key) => /^(block (pause|lost-runs|workflow)|paused runs)/.test(key)) && button("Resume", "resume"),
+  ];
+}
+
+export function summary(status, forecast) {
+  if (!status.campaign) {
+    return [tile("Campaign", "None yet", h("p", {}, prose("`hfr submit PLAN` starts one."))), labTile(status)];
+  }
+  return [progressTile(status), finishTile(status, forecast), verdictTile(status), labTile(status)];
+}
+
+const tile = (title, figure, ...details) =>
+  h("div", { class: "card tile" }, h("h2", {}, title), h("p", { class: "figure" }, figure), details);
+
+function progressTile({ progress, campaign }) {
+  const { finished, started, running, queued } = progress.states;
+  return tile(
+    "Progress",
+    [number(finished), muted(` of ${counted(progress.total, "run")} finished`)],
+    progressBar(progress),
+    h("p", {}, `${number(started + running)} under way · ${number(queued)} queued`),
+    h("p", {}, `Began ${moment(campaign.started_at)}`),
+  );
+}
+
+function finishTile({ campaign, now }, forecast) {
+  if (campaign.finished_at) {
+    const took = span(campaign.finished_at - campaign.started_at);
+    return tile("Finished", moment(campaign.finished_at), h("p", {}, `It took ${took}.`));
+  }
+  if (!forecast) return tile("Expected finish", "…");
+  const { finish_at, bottleneck, deadline, misses_deadline, assumptions } = forecast;
+  const timing = finish_at
+    ? [`In ${span(finish_at - now)}. The bottleneck is `, h("strong", {}, nodeName(bottleneck)), "."]
+    : forecast.summary;
+  return tile(
+    "Expected finish",
+    finish_at ? moment(finish_at) : forecast.nodes.length ? "Not known" : "Any moment",
+    h("p", {}, timing),
+    deadline && h("p", { class: misses_deadline && "Fail" }, `Deadline ${moment(deadline)}`),
+    finish_at && assumptions.length > 0 &&
+      h("details", {},
+        h("summary", {}, counted(assumptions.length, "assumption")),
+        h("ul", {}, assumptions.map((text) => h("li", {}, text)))),
+  );
+}
+
+function verdictTile({ progress, verdict, finished }) {
+  const bad = failures(progress);
+  const counts = Object.entries(progress.verdicts).map(([kind, count]) => badge(kind, `${number(count)} ${kind}`));
+  return tile(
+    finished ? "Verdict" : "Verdict so far",
+    h("span", { class: verdict }, verdict === "NotSet" ? "None" : verdict),
+    h("p", { class: "badges" }, counts),
+    bad > 0 && h("p", {}, button("Show what failed", "filter", { verdict: "Fail Cancel Error" }, { class: "link" })),
+  );
+}
+
+function labTile({ testbeds }) {
+  const machines = machinesOf(testbeds);
+  const groups = Map.groupBy(machines.map(([testbed]) => standing(testbed)), ({ word }) => word);
+  const counts = [...groups].map(([word, group]) => badge(group[0].kind, `${group.length} ${word}`));
+  const ours = machines.filter(([testbed]) => ["running", "started"].includes(standing(testbed).kind));
+  return tile(
+    "Lab",
+    [number(ours.length), muted(` of ${counted(machines.length, "machine")} on our runs`)],
+    h("p", { class: "badges" }, counts),
+  );
+}
