@@ -1,0 +1,74 @@
+from hfr_celery.core.durations import Result, job_of, usual_seconds
+from hfr_celery.core.forecast import Booking, Outset, Work, play
+from hfr_celery.core.lab import Lab
+from hfr_celery.core.lab import Testbed as Bed
+from hfr_celery.core.policy import Policy
+from hfr_celery.core.room import Candidate
+from hfr_celery.core.runs import Spec
+from hfr_celery.core.suspects import failing_streak, suspect
+
+LAB = Lab([Bed("a1", "a", "m", 1), Bed("a2", "a", "m", 2), Bed("b1", "b", "m", 1)])
+
+
+def bookings(*work, **outset):
+    queued = [Work(Candidate(rank, rank, node, False), seconds) for rank, (node, seconds) in enumerate(work)]
+    played = play(Outset(100, LAB, Policy(slots={"cloud": 2}), **outset), queued)
+    return {booking.run: (booking.machine, booking.start, booking.end) for booking in played}
+
+
+def result(machine, passed, seconds=100):
+    return Result("job", machine, seconds, passed, 0)
+
+
+def test_nodes_that_share_a_machine_take_turns_on_it():
+    assert bookings(("b", 10), ("a", 50), ("a", 5), ("b", 10)) == {
+        0: ("m:1", 100, 110),
+        1: ("m:2", 100, 150),
+        2: ("m:1", 110, 115),
+        3: ("m:1", 115, 125),
+    }
+
+
+def test_runs_under_way_and_holds_delay_their_machines():
+    played = bookings(("a", 10), ("a", 10), under_way=[Booking(9, "b", "m:1", 0, 130)], free_at={"m:2": 135})
+    assert (played[0], played[1]) == (("m:1", 130, 140), ("m:2", 135, 145))
+
+
+def test_a_run_that_no_machine_can_serve_gets_no_booking():
+    assert list(bookings(("b", 10), ("a", 10), out_of_use={"m:1"})) == [1]
+
+
+def test_slots_run_so_many_at_once():
+    assert [end for _, _, end in bookings(*[("cloud", 10)] * 5).values()] == [110, 110, 120, 120, 130]
+
+
+def test_a_job_is_the_same_on_every_branch():
+    def job(branch, suite):
+        return job_of(Spec("a", branch, "perf", branch, {"branch": branch, "suite": f"{suite} of rls2606"}))
+
+    assert job("rls2602", "ip4") == job("master", "ip4") != job("master", "ip6")
+
+
+def test_early_failures_do_not_shorten_a_jobs_usual_time():
+    assert usual_seconds([result("m", False, 1), result("m", False, 2), result("m", True, 100)]) == 100
+    assert usual_seconds([result("m", False, 40)]) == 40
+    assert usual_seconds([]) is None
+
+
+def test_a_machine_is_suspect_when_its_failing_jobs_pass_elsewhere():
+    streak = [result("bad", False)] * 3
+    assert "pass elsewhere" in suspect("bad", streak, {"job": [*streak, result("good", True)]}).reason
+
+
+def test_a_machine_is_suspect_when_jobs_fail_there_far_faster_than_usual():
+    streak = [result("bad", False, 5)] * 3
+    assert "faster" in suspect("bad", streak, {"job": [*streak, result("bad", True)]}).reason
+
+
+def test_a_broken_build_makes_no_machine_suspect():
+    streak = [result("one", False, 5)] * 3
+    assert suspect("one", streak, {"job": [result("other", False, 5), *streak, result("other", True)]}) is None
+
+
+def test_one_pass_ends_a_streak():
+    assert failing_streak([result("m", False)] * 2 + [result("m", True)] + [result("m", False)] * 5) == []
