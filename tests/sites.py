@@ -52,6 +52,13 @@ def outside_variables():
     return {k: v for k, v in os.environ.items() if not k.startswith(("HFR_", "GITHUB_", "CELERY_", "PATH_"))}
 
 
+def is_alive(process):
+    """An orphan stays a zombie where the first process reaps none, as in some containers."""
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
 class Running:
     """A command in the background."""
 

@@ -9,10 +9,18 @@ from contextlib import ExitStack, contextmanager, suppress
 from hfr_celery import wording
 from hfr_celery.cli import display
 from hfr_celery.cli.output import plain, print_lines
-from hfr_celery.service.overview import overview
+from hfr_celery.service.alerts import STOPPED
+from hfr_celery.service.overview import Overview, overview
 from hfr_celery.store.connection import Store
 
 _RECENT_LINES = 5
+
+
+def _picture(store: Store) -> Overview:
+    """This very command is starting the workers, so it need not advise that."""
+    picture = overview(store)
+    picture.alerts = [alert for alert in picture.alerts if alert.key != STOPPED]
+    return picture
 
 
 class PlainProgress:
@@ -38,7 +46,7 @@ class PlainProgress:
             self._look(store)
 
     def _look(self, store: Store) -> None:
-        alerts = {alert.key: alert for alert in overview(store).alerts}
+        alerts = {alert.key: alert for alert in _picture(store).alerts}
         for key in alerts.keys() - self._alerts:
             self._line(display.alert_line(alerts[key]))
         self._alerts = set(alerts)
@@ -62,7 +70,7 @@ class LiveProgress(PlainProgress):
     def _look(self, store: Store) -> None:
         from rich.text import Text
 
-        lines = list(display.overview_lines(overview(store), with_runs=False))
+        lines = list(display.overview_lines(_picture(store), with_runs=False))
         recent = ["", *self._recent] if self._recent else []
         room = max(self._live.console.height - len(recent) - 1, 3)
         lines = lines if len(lines) <= room else [*lines[: room - 1], "... `hfr status` shows the rest"]

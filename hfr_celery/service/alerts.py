@@ -16,6 +16,9 @@ from hfr_celery.queues import Role
 from hfr_celery.service import completion
 from hfr_celery.store.connection import Store
 
+STOPPED = "stopped"  # the key of the alert that no worker is managing the campaign
+
+_TAKE_OVER_TIME = 10  # in which another worker may yet step in
 _REFUSALS_SHOWN_FOR = 24 * 3600
 _LONG_RESERVATION = 48 * 3600
 
@@ -35,12 +38,11 @@ def of_processes(store: Store, campaign: Campaign | None, at: Conditions) -> Ite
     pulses = store.notices.pulses()
     ages = {role: at.now - max(pulses.get(role, 0), campaign.started_at) for role in Role}
     late = {role for role, age in ages.items() if age > at.policy.overdue_after}
-    if Role.CONTROL in late or not (store.lab.is_watched() or ages[Role.CONTROL] < 10):
-        advice = (
-            "beat is not running: start it" if store.lab.is_watched() else "start `hfr run` or `hfr serve` to resume"
-        )
-        last = f"the last tick was {wording.span(ages[Role.CONTROL])} ago" if Role.CONTROL in pulses else "no tick yet"
-        yield Alert("stopped", f"nothing is managing the campaign ({last}); {advice}", True)
+    has_worker, silence = store.lab.is_watched(), ages[Role.CONTROL]
+    if Role.CONTROL in late or not has_worker:
+        advice = "beat is not running: start it" if has_worker else "start `hfr run` or `hfr serve` to resume"
+        last = f"the last tick was {wording.span(silence)} ago" if Role.CONTROL in pulses else "no tick yet"
+        yield Alert(STOPPED, f"nothing is managing the campaign ({last}); {advice}", silence > _TAKE_OVER_TIME)
         return
     for role in (Role.EXPORT, *([Role.STEPS] if campaign.has_steps else [])):
         if role in late:
