@@ -2,7 +2,7 @@
 
 import os
 from typing import Any
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from kombu import Exchange, Queue
 
@@ -13,16 +13,19 @@ _RESULTS_KEPT_FOR = 7 * 24 * 3600
 
 
 def celery_url(redis_url: str) -> str:
-    """Celery spells sockets, and TLS's default of checking the certificate, differently from redis-py."""
+    """Celery spells sockets, logins, databases and TLS's check of the certificate differently from redis-py."""
     parts = urlsplit(redis_url)
     query = dict(parse_qsl(parts.query))
+    user, password = (quote(query.pop(key, ""), safe="") for key in ("username", "password"))
+    user, password = parts.username or user, parts.password or password
+    login = f"{user}:{password}@" if user or password else ""
     if parts.scheme == "unix":
-        password = query.get("password") or parts.password
-        login = f"{parts.username or ''}:{password}@" if password else ""
         return f"redis+socket://{login}{parts.path}?virtual_host={query.get('db', 0)}"
     if parts.scheme == "rediss":
-        return parts._replace(query=urlencode({"ssl_cert_reqs": "required"} | query)).geturl()
-    return redis_url
+        query.setdefault("ssl_cert_reqs", "required")
+    path = f"/{query.pop('db')}" if "db" in query else parts.path
+    host = parts.netloc.rpartition("@")[2]
+    return parts._replace(netloc=login + host, path=path, query=urlencode(query)).geturl()
 
 
 def celery_settings() -> dict[str, Any]:

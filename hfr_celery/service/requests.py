@@ -11,6 +11,7 @@ from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.reading import plan_document
 from hfr_celery.service import admission, operating
 from hfr_celery.service.context import Context
+from hfr_celery.store.codec import DAY
 
 
 class _EnqueueRun(FileModel):
@@ -49,8 +50,11 @@ def enqueue_plan(context: Context, arguments: dict[str, Any], request_id: str) -
 
 def cancel_run(context: Context, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
     run = operating.find_run(context.store, validate(_CancelRun, _document(arguments)).run)
-    if not operating.cancel(context, [run.number]):
-        raise InputError(f"run {run.number} has already finished")
+    control, carried_out = context.store.control, f"cancel {request_id}"
+    if not control.is_busy(carried_out):
+        if not operating.cancel(context, [run.number]):
+            raise InputError(f"run {run.number} has already finished")
+        control.first_in(carried_out, DAY)
     return {"cancelled": run.number}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from celery import Task, signals
+from click import ClickException
 
 from hfr_celery.celery import app
 from hfr_celery.config.validation import nearest
@@ -35,21 +36,25 @@ def _serve(task: "Task[Any, Any]", /, *positional: Any, **arguments: Any) -> dic
         with context.entering(REQUEST, wait=True), context.store.control.exclusive(REQUEST, lease=30):
             return _HANDLERS[task.name](context, arguments, task_id)
     except HfrError as error:
-        _record_refusal(task.name, task_id, str(error))
-        # A built-in type, which `celery result` can show without HFR being installed.
-        raise ValueError(f"refused: {error}") from None
+        raise _refuse(task.name, task_id, str(error)) from None
 
 
-def _record_refusal(task: str, task_id: str, reason: str) -> None:
+def _refuse(task: str, task_id: str, reason: str) -> ClickException:
+    """Records the refusal. `celery result` raises what a task raised, and shows only this type without a traceback."""
     store = worker_context().store
     log.warning("%s (%s) is refused: %s", task, task_id, reason)
     store.notices.add_refusal(Refusal(store.control.now(), task, task_id, reason[:2000]))
+    return ClickException(f"{task} is refused: {reason}")
 
 
 @signals.task_unknown.connect
-def _refuse_unknown_task(name: str, **details: Any) -> None:
-    _record_refusal(name, details["id"], "there is no such task" + nearest(name, _HANDLERS))
+def _refuse_unknown_task(sender: Any, name: str, **details: Any) -> None:
+    """Celery has just failed it with a bare NotRegistered, and has not told Flower its name."""
+    task_id = details["id"]
+    refusal = _refuse(name, task_id, "there is no such task" + nearest(name, _HANDLERS))
+    app.backend.mark_as_failure(task_id, refusal, traceback=refusal.message)
+    sender.event_dispatcher.send("task-failed", uuid=task_id, name=name, exception=repr(refusal))
 
 
 for _name in _HANDLERS:
-    app.task(name=_name, bind=True, throws=(ValueError,), typing=False)(_serve)
+    app.task(name=_name, bind=True, throws=(ClickException,), typing=False)(_serve)
