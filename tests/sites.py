@@ -3,17 +3,22 @@
 import csv
 import json
 import os
+import socket
 import subprocess
 import sys
-from contextlib import closing, suppress
+import tempfile
+from contextlib import ExitStack, chdir, closing, contextmanager, suppress
 from pathlib import Path
+from unittest.mock import patch
 
 import psutil
 import yaml
 from redis import RedisError
 
-from hfr_celery.config.environment import socket_url
+from hfr_celery.config.environment import Environment, socket_url
 from hfr_celery.processes import ProcessGroup
+from hfr_celery.service.context import Context, tell_nobody
+from hfr_celery.simulator import Lab, Timing
 from hfr_celery.store.connection import Store
 
 BIN = Path(sys.executable).parent
@@ -50,6 +55,11 @@ def plan(*entries, **more):
 
 def outside_variables():
     return {k: v for k, v in os.environ.items() if not k.startswith(("HFR_", "GITHUB_", "CELERY_", "PATH_"))}
+
+
+def free_ports(count):
+    with ExitStack() as servers:
+        return [servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
 
 
 def is_alive(process):
@@ -140,6 +150,14 @@ class Site:
             return reader(store) if store.campaigns.current() or store.lab.is_watched() else None
         return None
 
+    @contextmanager
+    def context(self):
+        """For calling the service functions in this process."""
+        with chdir(self.folder), patch.dict(os.environ, self.variables, clear=True):
+            environment = Environment.read()
+            with closing(Store(environment.store_url)) as store:
+                yield Context(environment, store, tell_nobody)
+
     def states(self):
         return self.read(lambda store: [run.state for run in store.runs.all()]) or []
 
@@ -158,3 +176,15 @@ class Site:
     def close(self):
         for running in self._running:
             running.stop()
+
+
+@contextmanager
+def open_site(machines=(("2n-icx",),), lab=None, kind=Site, **settings):
+    """`lab` holds options of the Lab. The folder's path is short enough for a socket."""
+    with tempfile.TemporaryDirectory(prefix="hfr-site-", ignore_cleanup_errors=True) as name:
+        folder, options = Path(name).resolve(), {"timing": Timing(setup=0.2, test=0.6)} | (lab or {})
+        with (
+            Lab(folder / "lab", machines, **options) as simulated,
+            closing(kind(folder, simulated, **settings)) as site,
+        ):
+            yield site
