@@ -54,7 +54,8 @@ class Watcher:
         with suppress(RedisError):
             if self._leading.is_set():
                 self._store.orders.wake()
-                self._thread.join(2 * _ROUND)
+            self._thread.join(2 * _ROUND)  # one on standby may be taking the lease just now
+            if self._leading.is_set():
                 self._store.watching.give_up_lease(self._id)
 
     async def _main(self) -> None:
