@@ -7,6 +7,7 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
 
+from hfr_celery.core.campaigns import Campaign
 from hfr_celery.core.outlook import Outlook
 from hfr_celery.core.usage import Stretch
 from hfr_celery.service import forecasting, timeline
@@ -39,19 +40,23 @@ class Board:
         """None while the campaign's first is being made. Nothing is worked out unless somebody asks."""
         campaign = self.store.campaigns.current()
         with self._lock:
-            if (not self._making or self._making.done()) and time.monotonic() > self._fresh_until:
+            is_due = time.monotonic() > self._fresh_until or not self._latest_of(campaign)
+            if is_due and (not self._making or self._making.done()):
                 self._making = self._thread.submit(self._project)
             making = self._making
         if making and wait([making], _PATIENCE).done:
             making.result()
-        latest = self._latest
-        return latest if latest and latest.campaign_id == (campaign and campaign.id) else None
+        return self._latest_of(campaign)
 
     def outlook(self) -> Outlook | None:
         """The newer of the workers' forecast and the board's own."""
         projection = self.projection()
         found = filter(None, (projection.outlook if projection else None, self.store.notices.outlook()))
         return max(found, key=lambda outlook: outlook.made_at, default=None)
+
+    def _latest_of(self, campaign: Campaign | None) -> Projection | None:
+        latest = self._latest
+        return latest if latest and latest.campaign_id == (campaign and campaign.id) else None
 
     def _project(self) -> None:
         began, campaign = time.thread_time(), self.store.campaigns.current()
