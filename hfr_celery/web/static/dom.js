@@ -32,6 +32,7 @@ function update(old, wanted) {
     else if (current.isEqualNode(child)) return;
     else if (child.nodeType === Node.TEXT_NODE) current.data = child.data;
     else {
+      if (current.open) child.open = true; // details that the reader has opened
       for (const name of current.getAttributeNames()) if (!child.hasAttribute(name)) current.removeAttribute(name);
       for (const { name, value } of child.attributes) current.setAttribute(name, value);
       update(current, child);

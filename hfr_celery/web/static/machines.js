@@ -37,10 +37,11 @@ function holder(testbed) {
   const { hold, is_held, problem, run } = testbed;
   const other = [testbed.holder || "no name given", testbed.github_id].filter(Boolean).join("-");
   const who = run ? runLink(run, `#${run} ${testbed.holder}`) : kind === "others" && other;
-  const until = hold?.until ? ` until ${moment(hold.until)}` : "";
+  const lastSeen = problem && who && muted("last seen with ");
+  const until = hold?.until ? `, until ${moment(hold.until)}` : "";
   const holdText = hold && `${is_held ? "" : "To be held: "}${hold.reason}${until}`;
   return [
-    h("div", { class: "holder" }, badge(kind, word), who && h("span", { class: "cut", title: other }, who)),
+    h("div", { class: "holder" }, badge(kind, word), who && h("span", { class: "cut", title: other }, lastSeen, who)),
     problem && h("div", { class: "small muted" }, prose(problem)),
     hold && h("div", { class: "small muted" }, holdText),
   ];

@@ -20,16 +20,19 @@ export function runPage({ run, waiting_for, attempts, history }, now) {
       controls(run, waiting_for),
       facts(run)),
     h("div", { class: "stack" }, attempts.map((attempt, index) => attemptCard(attempt, index + 1, now)).reverse()),
-    card("History", historyTable(history)),
+    card("History", h("div", { class: "folding" }, historyTable(history))),
   ];
 }
 
 function controls({ number: run, state, paused, prio: current }, waitingFor) {
   const cancel = button("Cancel", "cancel", { run }, { class: "danger" });
   // A finished run that still waits is at its `after` steps.
-  if (state === "finished") return h("div", { class: "buttons" }, button("Retry", "retry", { run }), waitingFor && cancel);
+  if (state === "finished") {
+    return h("div", { class: "buttons" }, button("Retry", "retry", { run }), waitingFor && cancel);
+  }
   const priority = (prio) =>
-    button(prio, "priority", { run, prio }, { "aria-pressed": String(prio === current), "aria-label": `Priority ${prio}` });
+    button(prio, "priority", { run, prio },
+      { "aria-pressed": String(prio === current), "aria-label": `Priority ${prio}` });
   return h("div", { class: "buttons" },
     cancel,
     paused ? button("Resume run", "resumeRun", { run }) : button("Pause run", "pauseRun", { run }),
@@ -46,7 +49,7 @@ function facts(run) {
     ["Node", nodeName(run.node)],
     ["Workflow", run.workflow && `${run.workflow} at ${run.ref}`],
     ["Priority", run.prio],
-    ["Conclusion", run.conclusion],
+    ["HFR conclusion", run.conclusion === "success" ? "success: followed to its end" : run.conclusion],
     ["On GitHub", [run.github_status, run.github_conclusion].filter(Boolean).join(", ")],
     ...Object.entries(run.inputs).map(([name, value]) => [h("code", {}, name), value]),
   ]);

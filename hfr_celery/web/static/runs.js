@@ -42,8 +42,8 @@ export function showNodeChoices({ nodes }) {
 export function runsPath() {
   const { verdict, ...others } = Object.fromEntries(new FormData(form));
   const filters = [...Object.entries(others), ...verdict.split(" ").map((word) => ["verdict", word])];
-  const query = [...filters.filter(([, value]) => value), ["order", "activity"], ["offset", offset], ["limit", PAGE_SIZE]];
-  return `runs?${new URLSearchParams(query)}`;
+  const paging = Object.entries({ order: "activity", offset, limit: PAGE_SIZE });
+  return `runs?${new URLSearchParams([...filters.filter(([, value]) => value), ...paging])}`;
 }
 
 export function runTable(page, now) {

@@ -78,7 +78,8 @@ function verdictTile({ progress, verdict, finished }) {
 function labTile({ testbeds }) {
   const machines = machinesOf(testbeds);
   const groups = Map.groupBy(machines.map(([testbed]) => standing(testbed)), ({ word }) => word);
-  const counts = [...groups].map(([word, group]) => badge(group[0].kind, `${group.length} ${word}`));
+  const inSteadyOrder = [...groups].sort(([one], [other]) => one.localeCompare(other));
+  const counts = inSteadyOrder.map(([word, group]) => badge(group[0].kind, `${group.length} ${word}`));
   const ours = machines.filter(([testbed]) => ["running", "started"].includes(standing(testbed).kind));
   return tile(
     "Lab",

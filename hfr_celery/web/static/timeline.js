@@ -21,14 +21,16 @@ export function timeline(answer, width) {
   const { start, now, end, lanes } = answer;
   if (!lanes.length || end <= start) return empty("Nothing to show yet.");
   const share = (seconds) => `${((100 * seconds) / (end - start)).toFixed(2)}%`;
-  const ticks = ticksBetween(start, end, Math.max(2, width / PIXELS_PER_TICK - 1));
-  const line = (time, kind) => svg("line", { class: kind, x1: share(time - start), x2: share(time - start), y2: "100%" });
+  const ticks = ticksBetween(start, end, Math.max(4, width / PIXELS_PER_TICK - 1));
+  const line = (time, kind) =>
+    svg("line", { class: kind, x1: share(time - start), x2: share(time - start), y2: "100%" });
 
   function bar(stretch) {
     const { use, verdict, run } = stretch;
     const kind = use === "ours" ? (verdict ?? "running") : use;
-    const place = { x: share(stretch.start - start), width: share(stretch.end - stretch.start), y: "15%", height: "70%" };
-    const rect = svg("rect", { class: kind, ...place, rx: 2 }, svg("title", {}, description(stretch)));
+    const place = { x: share(stretch.start - start), width: share(stretch.end - stretch.start) };
+    const title = svg("title", {}, description(stretch));
+    const rect = svg("rect", { class: kind, ...place, y: "15%", height: "70%", rx: 2 }, title);
     // The run table leads to the same pages, without hundreds of stops for the Tab key.
     return run ? svg("a", { href: `#/runs/${run}`, tabindex: -1 }, rect) : rect;
   }
@@ -43,7 +45,7 @@ export function timeline(answer, width) {
   return h("div", { class: "lanes" },
     h("div"), svg("svg", { class: "axis" }, label(now, "now", { class: "now", "text-anchor": nowAnchor })),
     lanes.map(lane),
-    h("div"), svg("svg", { class: "axis" }, ticks.map(({ time, text }) => label(time, text, { "text-anchor": "middle" }))));
+    h("div"), svg("svg", { class: "axis", "text-anchor": "middle" }, ticks.map(({ time, text }) => label(time, text))));
 }
 
 const laneName = ([first, ...others]) => (others.length ? `${first} +${others.length}` : first);
@@ -62,7 +64,8 @@ function ticksBetween(start, end, most) {
   const ticks = [];
   for (let time = Math.ceil((start - offset) / step) * step + offset; time < end; time += step) {
     const format = (time - offset) % DAY === 0 ? day : step < MINUTE ? second : minute;
-    ticks.push({ time, text: format(time) });
+    // A label nearer to an end would stick out.
+    if (Math.min(time - start, end - time) > least / 4) ticks.push({ time, text: format(time) });
   }
   return ticks;
 }
