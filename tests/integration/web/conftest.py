@@ -1,0 +1,3 @@
+from tests.integration.web.fixtures import api, engine
+
+__all__ = ["api", "engine"]
