@@ -59,6 +59,8 @@ class LocalStack:
         return subprocess.run(command, cwd=folder, env=variables, capture_output=True, text=True, timeout=90)
 
     def is_healthy(self, name):
+        for running in self.running:
+            assert running.process.poll() is None, f"{running.log.name}: {running.output}"
         kind, *test = self._model["services"][name]["healthcheck"]["test"]
         return self.exec(name, *(["sh", "-c", *test] if kind == "CMD-SHELL" else test)).returncode == 0
 
@@ -69,6 +71,7 @@ class LocalStack:
     def close(self):
         for running in self.running:
             running.stop()
+            print(f"--- {running.log.name}\n{running.output}")  # pytest shows it if the test failed
 
     def _process(self, name, command):
         service = self._model["services"][name]
