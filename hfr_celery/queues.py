@@ -26,6 +26,7 @@ class Task(StrEnum):
     REVIEW = "hfr.review"
     RUN_STEPS = "hfr.run_steps"
     SWEEP = "hfr.sweep"
+    RESEND_REQUESTS = "hfr.resend_requests"
 
     @property
     def queue(self) -> Queue:

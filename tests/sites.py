@@ -3,11 +3,13 @@
 import csv
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack, chdir, closing, contextmanager, suppress
+from contextlib import chdir, closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 from unittest.mock import patch
 
@@ -58,8 +60,15 @@ def outside_variables():
 
 
 def free_ports(count):
-    with ExitStack() as servers:
-        return [servers.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """From below the range that the system hands out, so that no other server is given one before it is used."""
+    candidates = random.SystemRandom().sample(range(10000, 32000), 100)
+    return list(islice(filter(_is_free, candidates), count))
+
+
+def _is_free(port):
+    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+        return True
+    return False
 
 
 def is_alive(process):

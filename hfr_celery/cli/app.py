@@ -1,5 +1,6 @@
 """The `hfr` command."""
 
+import io
 import sys
 from importlib import import_module
 
@@ -51,6 +52,8 @@ def hfr() -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # users' text may not fit the locale
     try:
         hfr(prog_name="hfr")
     except HfrError as error:

@@ -35,8 +35,8 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
     """Run test cases here and now.
 
     It needs neither Redis nor a settings file. Without files, it runs the test cases that the descriptor names. Ctrl-C
-    cancels the run, and a second one also stops the steps with NoStop. The exit code is 0 for a verdict up to Inconclusive,
-    and 1 above it.
+    cancels the run, and a second one also stops the steps with NoStop. The exit code is 0 for a verdict up to
+    Inconclusive, and 1 above it.
 
     \b
     Examples:

@@ -1,5 +1,6 @@
 """YAML files, read with the line of every value and with scalars left as they were typed."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +17,13 @@ MAX_EXPANDED = 5 * MAX_BYTES
 _NODE_WEIGHT = 10  # what a value counts toward MAX_EXPANDED, on top of its text
 _STANDARD_TAGS = "tag:yaml.org,2002:"
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+
+_CULPRITS = {
+    re.compile(rb"\t"): "has a tab, and YAML indents with spaces",
+    re.compile("\N{NO-BREAK SPACE}".encode()): "has a no-break space, as text from a web page does; type a plain one",
+    re.compile(rb"^```"): "is a Markdown fence; remove it",
+    re.compile(rb"""^[^"']*@[{[]"""): "holds @{...} or @[...], which needs quotes",
+}
 
 Location = Sequence[str | int]
 
@@ -108,12 +116,12 @@ def _syntax_fault(error: Any, content: bytes, source: str) -> Fault:
     cause = f"not valid YAML: {error.problem}"
     if (context := error.context_mark) and context.line + 1 != line:
         cause += f" ({error.context} from line {context.line + 1})"
-    written = b"".join(content.splitlines()[line - 1 : line])
-    if b"\t" in written:
-        cause += "; this line has a tab, and YAML indents with spaces"
-    elif b"@{" in written or b"@[" in written:
-        cause += "; put a value that holds @{...} or @[...] in quotes"
-    return Fault(source, line, cause)
+    # The parser often stumbles only on the line after the culprit.
+    nearby = reversed(list(enumerate(content.splitlines()[:line], 1))[-2:])
+    hints = (
+        f"; line {number} {hint}" for number, text in nearby for mark, hint in _CULPRITS.items() if mark.search(text)
+    )
+    return Fault(source, line, cause + next(hints, ""))
 
 
 class _Builder:

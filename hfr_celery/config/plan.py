@@ -104,8 +104,8 @@ class Experiment(Entry):
 
 
 class WorkflowParameters(FileModel):
-    name: Name | None = None
-    """The runs' name, with {input} for an input's value."""
+    name: Name = ""
+    """The runs' name, with {input} for an input's value. By default, the workflow's."""
     ref: Name = "master"
     """The branch or tag whose workflow file is run."""
     needed_params: Annotated[list[Name], OrEmptyList] = Field(default_factory=list)

@@ -5,8 +5,6 @@ from hfr_celery.core.runs import State
 from hfr_celery.queues import Queue
 from hfr_celery.store.connection import Store
 
-REQUEST = "request"  # held while a worker reads a request
-
 
 def all_runs_ended(store: Store) -> bool:
     return not store.runs.any_active() and not store.runs.tally().overall[State.QUEUED]
@@ -38,7 +36,7 @@ def is_ready_to_finish(store: Store) -> bool:
 
 def is_finished(store: Store) -> bool:
     """There is a campaign, it has finished, and no request is about to begin another."""
-    if store.lab.is_watched() and (store.control.backlog(Queue.REQUESTS) or store.control.is_busy(REQUEST)):
+    if store.lab.is_watched() and (store.control.backlog(Queue.REQUESTS) or store.requests.any_unanswered()):
         return False
     campaign = store.campaigns.current()
     return bool(campaign and campaign.finished_at is not None)

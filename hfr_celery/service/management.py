@@ -30,6 +30,8 @@ def tick(context: Context, *, extra: bool = False) -> None:
     _tend_github(context, machines, at)
     for task in (Task.EXPORT, Task.REVIEW, Task.SWEEP):
         context.send_periodic(task)
+    if store.requests.any_unanswered():
+        context.send(Task.RESEND_REQUESTS)
     store.notices.pulse(Role.CONTROL, at.now)
 
 

@@ -35,7 +35,7 @@ class _CancelRun(FileModel):
 def enqueue_run(context: Context, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
     request = validate(_EnqueueRun, _document(arguments))
     entry = {"inputs": request.inputs, "params": {"prio": request.prio, "repeat": request.repeat}}
-    workflow = {"runs": [entry], "parameters": {"ref": request.ref, "name": request.name}}
+    workflow = {"runs": [entry], "parameters": {"ref": request.ref, "name": request.name or request.workflow}}
     batch = admission.read_request(
         context, Document("hfr.enqueue_run", _plain({"workflows": {request.workflow: workflow}})), {}
     )

@@ -14,6 +14,7 @@ from hfr_celery.store.control import Control
 from hfr_celery.store.lab import LabView
 from hfr_celery.store.notices import Notices
 from hfr_celery.store.orders import Orders
+from hfr_celery.store.requests import Requests
 from hfr_celery.store.runs import Runs
 from hfr_celery.store.watching import Watching
 
@@ -33,7 +34,7 @@ class Store:
         self._redis = client
         self.runs, self.campaigns = Runs(client), Campaigns(client)
         self.lab, self.orders, self.watching = LabView(client), Orders(client), Watching(client)
-        self.control, self.notices = Control(client), Notices(client)
+        self.control, self.notices, self.requests = Control(client), Notices(client), Requests(client)
 
     def check_format(self) -> None:
         """Mark an empty store as ours, and refuse one that a later HFR has written."""

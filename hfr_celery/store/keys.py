@@ -24,6 +24,7 @@ SERIAL = "hfr:serial"  # the last run number given out
 REVISION = "hfr:revision"  # counts changes to runs
 CHANGES = "hfr:changes"  # stream of the latest changes to runs
 EXPORTED = "hfr:exported"  # the campaign that the export files belong to
+UNANSWERED = "hfr:unanswered"  # hash: task id -> Request
 REFUSALS = "hfr:refusals"  # list of refused requests
 
 # The lab.

@@ -1,6 +1,7 @@
 """Beat's schedule."""
 
 import logging
+from datetime import timedelta
 from typing import Any
 
 from celery.beat import Scheduler
@@ -18,7 +19,9 @@ class TickScheduler(Scheduler):
     """Sends the tick. It keeps no file, and lets no ticks pile up while the workers are down."""
 
     def setup_schedule(self) -> None:
-        self.update_from_dict({"tick": {"task": Task.TICK.value, "schedule": settings_or_exit().sleep_interval}})
+        interval = timedelta(seconds=settings_or_exit().sleep_interval)
+        tick = {"task": Task.TICK.value, "schedule": interval, "last_run_at": self.app.now() - interval}  # due at once
+        self.update_from_dict({"tick": tick})
 
     def apply_entry(self, entry: Any, producer: Any = None) -> None:
         context = worker_context()

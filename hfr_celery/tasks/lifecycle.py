@@ -63,7 +63,7 @@ def _begin(**_: Any) -> None:
         watcher = Watcher(context.store, context.settings.dir_testbeds, partial(scheduler.machines_changed, context))
         _watchers.append(watcher)
         watcher.start()
-        context.send(Task.TICK)  # beat's first is a whole interval away
+        context.send(Task.TICK)  # beat's next may be a whole interval away
 
 
 @signals.worker_shutting_down.connect

@@ -1,20 +1,24 @@
 """The tasks that users send with `celery call`."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from celery import Task, signals
 from click import ClickException
+from redis import RedisError
 
 from hfr_celery.celery import app
 from hfr_celery.config.validation import nearest
 from hfr_celery.errors import HfrError, InputError
+from hfr_celery.queues import Queue
+from hfr_celery.queues import Task as Hint
 from hfr_celery.service import requests
-from hfr_celery.service.completion import REQUEST
 from hfr_celery.service.context import Context
 from hfr_celery.store.notices import Refusal
-from hfr_celery.tasks.base import worker_context
+from hfr_celery.store.requests import Request
+from hfr_celery.tasks.base import hint, worker_context
 
 log = logging.getLogger(__name__)
 
@@ -33,10 +37,38 @@ def _serve(task: "Task[Any, Any]", /, *positional: Any, **arguments: Any) -> dic
         context.store.check_format()
         if positional:
             raise InputError("it takes keyword arguments only: use --kwargs")
-        with context.entering(REQUEST, wait=True), context.store.control.exclusive(REQUEST, lease=30):
+        with _until_answered(context, task_id, task.name, arguments), context.entering("request", wait=True):
             return _HANDLERS[task.name](context, arguments, task_id)
     except HfrError as error:
         raise _refuse(task.name, task_id, str(error)) from None
+
+
+@contextmanager
+def _until_answered(context: Context, task_id: str, task: str, arguments: dict[str, Any]) -> Iterator[None]:
+    """Keeps the request, which the queue no longer has, in case this worker or Redis fails."""
+    store, is_answered = context.store, True
+    store.requests.take(task_id, Request(task, arguments, store.control.now()))
+    try:
+        yield
+    except RedisError:
+        is_answered = False
+        raise
+    finally:
+        if is_answered:
+            store.requests.answer(task_id)
+
+
+@hint(Hint.RESEND_REQUESTS, one_at_a_time=True)
+def resend_requests(context: Context) -> None:
+    """Under their own ids, so one whose worker was only slow is still carried out once."""
+    store = context.store
+    if store.control.backlog(Queue.REQUESTS):  # or copies would pile up while no worker takes them
+        return
+    at = store.control.conditions()
+    for task_id, request in store.requests.unanswered().items():
+        if at.now - request.taken_at > at.policy.lease_time:
+            log.warning("%s (%s) has had no answer, and is sent again", request.task, task_id)
+            app.send_task(request.task, kwargs=request.arguments, task_id=task_id)
 
 
 def _refuse(task: str, task_id: str, reason: str) -> ClickException:

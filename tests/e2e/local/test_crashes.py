@@ -22,8 +22,8 @@ def assert_each_ran_once(site, count):
 def kill_during_dispatch(site, number, kill):
     """GitHub has made the run, and its answer has not left yet: the worst moment."""
 
-    def after_dispatch(_):
-        if len(site.lab.jobs.dispatched) == number:
+    def after_dispatch(job):
+        if site.lab.jobs.dispatched.index(job) + 1 == number:
             kill()
 
     site.lab.github.faults.after_dispatch = after_dispatch
@@ -36,7 +36,7 @@ def test_a_killed_process_is_replaced_and_no_run_is_lost_or_doubled(make_site, v
     kill_during_dispatch(site, 3, lambda: run.child(victim).kill())
     run = site.start("run")
     assert run.wait() == 0, run.output
-    assert "ended with code -9 and is started again" in run.output
+    assert "ended with code -9 and is started again" in run.output, run.output
     assert_each_ran_once(site, 6)
 
 

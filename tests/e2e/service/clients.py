@@ -1,28 +1,13 @@
 """What users of the service work with: Celery's commands, a Celery client of their own, and Flower's API."""
 
 import json
-import random
-import socket
 from contextlib import suppress
-from itertools import islice
 
 import requests
 
 from tests.sites import inputs
 
 APP = ("-A", "hfr_celery")
-
-
-def free_ports(count):
-    """From below the range that the system hands out, so that no other server is given one before it is used."""
-    candidates = random.SystemRandom().sample(range(10000, 32000), 100)
-    return list(islice(filter(_is_free, candidates), count))
-
-
-def _is_free(port):
-    with suppress(OSError), socket.create_server(("127.0.0.1", port)):
-        return True
-    return False
 
 
 def start_stock(site, command, *options):

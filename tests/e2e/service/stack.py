@@ -8,8 +8,7 @@ import subprocess
 from pathlib import Path
 
 from hfr_celery.local.private_redis import find_program
-from tests.e2e.service.clients import free_ports
-from tests.sites import BIN, Running
+from tests.sites import BIN, Running, free_ports
 
 ROOT = Path(__file__).parents[3]
 CONTAINER_PORTS = ("6379", "8080", "5555", "9000")

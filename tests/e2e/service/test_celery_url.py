@@ -14,7 +14,7 @@ from redis import Redis
 from hfr_celery.celery_settings import celery_url
 from hfr_celery.local.private_redis import find_program
 from hfr_celery.processes import ProcessGroup
-from tests.e2e.service.clients import free_ports
+from tests.sites import free_ports
 from tests.waiting import wait_until
 
 PASSWORD = "a@b/c%d"

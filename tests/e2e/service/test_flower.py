@@ -5,7 +5,8 @@ import re
 import pytest
 from click import ClickException
 
-from tests.e2e.service.clients import Flower, free_ports, get, one_run, result, start_stock
+from tests.e2e.service.clients import Flower, get, one_run, result, start_stock
+from tests.sites import free_ports
 from tests.waiting import wait_until
 
 REFUSED = [

@@ -7,8 +7,8 @@ from pathlib import Path
 from hfr_celery.core.runs import State
 from hfr_celery.local.private_redis import find_program
 from hfr_celery.simulator import Fate
-from tests.e2e.service.clients import call, free_ports, one_run, result, start_stock
-from tests.sites import entry, suites
+from tests.e2e.service.clients import call, one_run, result, start_stock
+from tests.sites import entry, free_ports, suites
 from tests.waiting import wait_until
 
 ROOT = Path(__file__).parents[3]
@@ -44,6 +44,27 @@ def test_work_sent_without_an_app_option_while_the_workers_are_down_is_taken_up_
 
     assert literal_eval(result(site, task_id, app=()).stdout) == {"added": 2, "kept": 0, "first": 1, "last": 2}
     wait_until(lambda: site.completed_suites() == ["#late"] * 2)
+
+
+def test_a_request_whose_worker_is_killed_is_carried_out_by_the_next(site, client):
+    worker = start_stock(site, "worker")
+    start_stock(site, "beat")
+    site.lab.github.faults.latency = 600  # the request is checked against the workflow
+    sent = client.send_task("hfr.enqueue_run", kwargs=one_run())
+    wait_until(lambda: site.lab.github.calls, 60)
+    worker.stop()
+    site.lab.github.faults.latency = 0
+
+    start_stock(site, "worker")
+
+    assert sent.get(60)["added"] == 1
+    assert len(site.states()) == 1
+
+
+def test_beat_is_healthy_as_soon_as_it_has_started(site):
+    site.configure(sleep_interval=3600)
+    start_stock(site, "beat")
+    wait_until(lambda: site.call("hfr", "health", "beat").returncode == 0)
 
 
 def test_a_request_that_is_delivered_twice_is_carried_out_once(site, client):

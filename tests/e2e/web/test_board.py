@@ -2,9 +2,9 @@ from playwright.sync_api import expect
 
 from hfr_celery.service import operating, testbed_control
 from hfr_celery.simulator import Fate
-from tests.e2e.service.clients import free_ports, get
+from tests.e2e.service.clients import get
 from tests.integration.web.serving import TOKEN, serving
-from tests.sites import entry, suites
+from tests.sites import entry, free_ports, suites
 from tests.waiting import wait_until
 
 MARKUP = '<img src="x" onerror="document.title=1"><b>bold</b>'

@@ -86,3 +86,10 @@ def test_no_command_survives_a_killed_run(long_run):
     assert not is_gone(child)
     run.kill()
     wait_until(lambda: is_gone(child))
+
+
+def test_text_that_the_locale_cannot_show_fails_no_step(make_site):
+    site = make_site([])
+    site.variables |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    file = site.testcase("greet", {"Task": "Run.Message", "Config": {"Message": "Zoë"}})
+    assert "Zo\\xeb" in site.hfr("exec", file).stdout

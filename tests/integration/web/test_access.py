@@ -2,9 +2,9 @@ import re
 
 import yaml
 
-from tests.e2e.service.clients import free_ports, get
+from tests.e2e.service.clients import get
 from tests.integration.web.serving import TOKEN, WITH_TOKEN
-from tests.sites import entry
+from tests.sites import entry, free_ports
 from tests.waiting import wait_until
 
 EXPORTS = [f"/api/exports/{file}" for file in ("data.json", "data.csv", "testbeds.csv")]
