@@ -31,7 +31,7 @@ from hfr_celery.service.overview import overview
 
 _POLL = 0.25
 _HEAD_START = 3  # for the control worker, so that the first dispatch does not wait for the others to load
-_DISK_CHECK_INTERVAL = 30
+_DISK_CHECK_INTERVAL = 5
 _LOOPBACK = "127.0.0.1"
 
 
@@ -112,7 +112,7 @@ def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> None:
 
 
 def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
-    store, disk_checked_at = supervisor.context.store, time.monotonic() - _DISK_CHECK_INTERVAL + 5
+    store, disk_checked_at = supervisor.context.store, time.monotonic()
     supervisor.start(Role.CONTROL)
     others_at = time.monotonic() + _HEAD_START
     with progress() as view:

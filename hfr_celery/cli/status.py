@@ -30,12 +30,14 @@ def status_command(watch: bool, as_json: bool) -> None:
     from redis import RedisError
 
     from hfr_celery.cli.display import overview_lines
+    from hfr_celery.local import disk
     from hfr_celery.local.access import open_context
     from hfr_celery.service.overview import overview
 
     def show_once() -> None:
         with open_context() as context:
-            picture = overview(context.store)
+            # On a full disk Redis cannot record the problem, so it is looked up here.
+            picture = overview(context.store, {disk.TOPIC: disk.Disk(context.environment).problem()})
         if as_json:
             print_json(picture, one_line=watch)
             return

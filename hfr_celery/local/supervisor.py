@@ -1,7 +1,5 @@
 """Runs HFR's processes on this host, restarts any that die, and leaves none behind."""
 
-import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
@@ -12,7 +10,7 @@ from redis import RedisError
 from hfr_celery.config.environment import Environment
 from hfr_celery.config.settings import Settings
 from hfr_celery.errors import HfrError
-from hfr_celery.local import private_redis, roles
+from hfr_celery.local import disk, private_redis, roles
 from hfr_celery.local.children import Child
 from hfr_celery.local.locks import try_lock
 from hfr_celery.queues import Role
@@ -23,7 +21,6 @@ _REDIS = "redis"
 _LONGEST_WAIT = 60
 _POLL = 0.01
 _GRACE = 20  # long enough for a dispatch in flight to be answered and recorded
-_BALLAST_BYTES = 16 * 2**20
 
 
 class Supervisor:
@@ -31,7 +28,7 @@ class Supervisor:
         self._environment = environment
         self._children: dict[str, Child] = {}
         self._cleanup = ExitStack()
-        self._ballast = environment.state_dir / "ballast"
+        self._disk = disk.Disk(environment)
         # A worker ticks as it starts, so this process needs no Celery of its own.
         self.context = Context(environment, Store(environment.store_url), tell_nobody)
         self.context.settings = settings
@@ -69,21 +66,13 @@ class Supervisor:
         for name, child in self._children.items():
             if (code := child.tend()) is not None:
                 yield f"the {name} process ended with code {code} and is started again; see {child.log_path}"
-                if name == _REDIS and self._is_disk_full():
-                    self._ballast.unlink(missing_ok=True)
+                if name == _REDIS and (problem := self._disk.problem()):
+                    self._disk.drop_ballast()
+                    yield problem
 
     def check_disk(self) -> None:
-        """Keep some space for Redis to go on with, should the disk fill up."""
-        if self._environment.redis_url:
-            return
-        if not (self._ballast.exists() or self._is_disk_full()):
-            with suppress(OSError), self._ballast.open("wb") as file:
-                file.writelines(os.urandom(2**20) for _ in range(_BALLAST_BYTES >> 20))  # zeros might compress
-        problem = f"the disk of {self._environment.state_dir} is nearly full; free some space, or scheduling will stop"
-        self.context.store.notices.set_problem("disk", problem if self._is_disk_full() else None)
-
-    def _is_disk_full(self) -> bool:
-        return shutil.disk_usage(self._environment.state_dir).free < 2 * _BALLAST_BYTES
+        self._disk.keep_ballast()
+        self.context.store.notices.set_problem(disk.TOPIC, self._disk.problem())
 
     def _add(self, name: str, command: list[str], variables: Mapping[str, str], *pass_fds: int) -> Child:
         child = Child(command, self._environment.state_dir / "logs" / f"{name}.log", variables, pass_fds)
@@ -103,8 +92,8 @@ class Supervisor:
 
     def _start_redis(self, lock: BinaryIO) -> None:
         socket = self._environment.private_socket
-        if self._is_disk_full():
-            self._ballast.unlink(missing_ok=True)
+        if self._disk.problem():
+            self._disk.drop_ballast()
         server = self._add(_REDIS, private_redis.command(self._environment, socket), {}, lock.fileno())
         while not private_redis.answers(socket):
             if server.tend() is not None:
@@ -122,4 +111,4 @@ class Supervisor:
             for child in group:
                 child.reap(max(0, give_up_at - time.monotonic()))
         self._children.clear()
-        self._ballast.unlink(missing_ok=True)
+        self._disk.drop_ballast()

@@ -1,6 +1,6 @@
 """Everything that HFR is waiting for or that is wrong, in words that say what to do."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -30,9 +30,13 @@ class Alert(Struct):
     notify: bool = False
 
 
+def of_problems(problems: Mapping[str, str | None]) -> Iterator[Alert]:
+    for topic, text in sorted(problems.items()):
+        if text:
+            yield Alert(f"problem {topic}", text, True, notify=topic != "notifications")
+
+
 def of_processes(store: Store, campaign: Campaign | None, at: Conditions) -> Iterator[Alert]:
-    for topic, text in sorted(store.notices.problems().items()):
-        yield Alert(f"problem {topic}", text, True, notify=topic != "notifications")
     if not campaign or campaign.finished_at is not None:
         return
     pulses = store.notices.pulses()

@@ -1,6 +1,7 @@
 """The whole picture. Its cost follows the lab and the active runs, not the size of the campaign."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -45,12 +46,14 @@ class Overview(Struct):
     outlook: Outlook | None
 
 
-def overview(store: Store) -> Overview:
+def overview(store: Store, known_problems: Mapping[str, str | None] | None = None) -> Overview:
+    """`known_problems` replace the stored ones of the same topics."""
     at, campaign, tally = store.control.conditions(), store.campaigns.current(), store.runs.tally()
     testbeds, active = testbed_views(store), list(store.runs.each(store.runs.active()))
     finished = bool(campaign and campaign.finished_at is not None)
     outlook = None if finished else store.notices.outlook()
     found = [
+        *alerts.of_problems({**store.notices.problems(), **(known_problems or {})}),
         *alerts.of_processes(store, campaign, at),
         *alerts.of_blocks(at, tally),
         *alerts.of_findings(store, outlook, at),
