@@ -22,8 +22,16 @@ LAB = [
 LARGE_LAB = [(f"2n-k{number}",) for number in range(40) for _ in range(5)]
 RELEASE_SIZE = 708
 
-# Keys that CSIT's HFR reads too, with its shortest tick.
-SETTINGS = {"sleep_interval": 5, "settle_time": 10, "re_run_cancelled": True, "max_waiting_time": 600}
+# With all that CSIT's HFR needs, and its shortest tick.
+SETTINGS = {
+    "logging_level": "INFO",
+    "sleep_interval": 5,
+    "settle_time": 10,
+    "re_run_cancelled": True,
+    "oper_data": "oper/data.json",
+    "csv_data": "oper/data.csv",
+    "testbed_data": "oper/testbeds.csv",
+}
 
 
 def nodes_of(machines):
@@ -73,7 +81,7 @@ def _play_past(store, count):
             attempt, url = run.current, f"https://github.example.org/acme/lab/actions/runs/{run.number}"
             dispatching.mark_sent(attempt, "hfr_run_id", began)
             dispatching.accepted(run, attempt, WorkflowRun(10**10 + run.number), at)
-            following.credit(run, attempt, Sighting(machine, began, at.now), lab, began)
+            following.credit(run, attempt, Sighting(machine, at.now), lab, began)
             conclusion = "success" if run.number % 20 else "failure"
             report = WorkflowRun(10**10 + run.number, url, f"{run.name}-{attempt.hfr_id}", "completed", conclusion, 1)
             following.reported(run, attempt, report, "", at)

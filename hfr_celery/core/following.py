@@ -13,8 +13,7 @@ def credit(run: Run, attempt: Attempt, sighting: Sighting, lab: Lab, now: float)
     """The attempt's job was seen on a machine, whichever one it had claimed."""
     if attempt.ended_at is not None:
         return
-    attempt.claim, attempt.machine = None, sighting.machine
-    attempt.landed_at, attempt.released_at = sighting.since, sighting.until
+    attempt.claim, attempt.machine, attempt.released_at = None, sighting.machine, sighting.until
     if sighting.machine in lab.on_machine:
         attempt.testbed = lab.testbed_name(sighting.machine, run.spec.node)
     if attempt is run.current and run.state is State.STARTED:

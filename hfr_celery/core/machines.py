@@ -58,7 +58,6 @@ class Sighting(Record):
     """A job's stay on a machine, remembered in case the job turns out to be ours."""
 
     machine: str
-    since: float
     until: float | None = None
 
 

@@ -141,7 +141,6 @@ class Attempt(Record):
     claim: str | None = None  # the machine whose lock it holds
     machine: str | None = None  # the machine on which it was seen
     testbed: str = ""
-    landed_at: float | None = None
     released_at: float | None = None
     waited: Stopwatch = field(default_factory=Stopwatch)
 

@@ -77,7 +77,7 @@ def _notice_landing(pool: Pool, run: Run, attempt: Attempt, now: float) -> None:
     elif run.spec.is_experiment and (machine := pool.machines.get(attempt.claim or "")):
         reserved = machine.reservation and pool.own_files.experiment(attempt.hfr_id) in machine.reservation.files
         if reserved and machine.problem is None:
-            attempt.machine, attempt.landed_at = attempt.claim, now
+            attempt.machine = attempt.claim
             states.begin_experiment(run, attempt, now, f"reserved {attempt.testbed}")
 
 

@@ -80,9 +80,9 @@ def _record_past(pipe: Client, name: str, before: Machine | None, after: Machine
     if earlier != after.reservation:
         if earlier:
             _add_span(pipe, Span(name, earlier.since, at, earlier.files))
-            _remember(pipe, earlier.github_id, Sighting(name, earlier.since, at))
+            _remember(pipe, earlier.github_id, Sighting(name, at))
         if after.reservation:
-            _remember(pipe, after.reservation.github_id, Sighting(name, after.reservation.since))
+            _remember(pipe, after.reservation.github_id, Sighting(name))
 
 
 def _add_span(pipe: Client, span: Span) -> None:

@@ -68,7 +68,7 @@ class Manager:
                 continue
             self.machines[name] = in_sight(before, self.world.reservations.get(name), now)
             if (reservation := self.machines[name].reservation) and reservation.github_id:
-                self.sightings[reservation.github_id] = Sighting(name, reservation.since)
+                self.sightings[reservation.github_id] = Sighting(name)
 
     def _tick(self):
         self.ticked_at = self.world.now

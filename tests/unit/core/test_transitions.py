@@ -38,7 +38,7 @@ def started(run=None, hfr_id="0000000001"):
 
 def running():
     run = started()
-    following.credit(run, run.current, Sighting("host:2", 1), LAB, 1)
+    following.credit(run, run.current, Sighting("host:2"), LAB, 1)
     return run
 
 
@@ -171,7 +171,7 @@ def test_a_lost_dispatch_that_turns_up_before_the_next_is_followed():
 
 def test_a_lost_dispatch_that_turns_up_behind_the_next_is_cancelled():
     run = started(taken_for_lost(), "0000000002")
-    following.credit(run, run.current, Sighting("host:1", 350), LAB, 350)
+    following.credit(run, run.current, Sighting("host:1"), LAB, 350)
     dispatching.found(run, run.strays[0], WorkflowRun(6, status="queued"), at(400))
     run.current.read_after = 400
     action = agenda.next_action(run, at(400))
