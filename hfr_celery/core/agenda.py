@@ -67,7 +67,7 @@ def end_locally(run: Run, at: Conditions) -> None:
         return
     if attempt.stop:
         states.cancel(run, at.policy, at.now, attempt.stop.reason)
-    elif is_unsent(run) and not attempt.stages:
+    elif is_unsent(run) and not (attempt.stages and at.github_block):  # then no other job could use its machine
         block = at.start_block(run.spec.node, run.spec.target)
         if block or run.paused:
             states.withdraw(run, at.now, f"not dispatched: {block.reason if block else 'it is paused'}")

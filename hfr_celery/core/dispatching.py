@@ -5,6 +5,7 @@ from hfr_celery.core.blocks import Conditions
 from hfr_celery.core.runs import Attempt, Conclusion, Run, State, Stop, WorkflowRun
 
 STRAY_SEARCH_TIME = 24 * 3600
+_UNTITLED_PATIENCE = 3
 
 
 def mark_sent(attempt: Attempt, id_input: str, now: float) -> None:
@@ -15,7 +16,7 @@ def mark_sent(attempt: Attempt, id_input: str, now: float) -> None:
 def accepted(run: Run, attempt: Attempt, made: WorkflowRun | None, at: Conditions) -> None:
     attempt.accepted = True
     if made:
-        found(run, attempt, made, at)
+        found(run, attempt, at, made)
     elif attempt in run.strays:
         attempt.unseen_for.looked_at = None  # it exists after all, so look for it at once
 
@@ -50,25 +51,26 @@ def is_search_due(run: Run, attempt: Attempt, now: float) -> bool:
     return attempt is run.current or last is None or now - last >= (now - (attempt.sent_at or now)) / 8
 
 
-def found(run: Run, attempt: Attempt, made: WorkflowRun, at: Conditions) -> None:
+def found(run: Run, attempt: Attempt, at: Conditions, made: WorkflowRun) -> None:
     if attempt.github is not None or attempt.ended_at is not None:
         return
-    attempt.github = made
+    attempt.github, attempt.trouble = made, None
     # Nothing happens to a run in its first moments, and a read that shows a change costs quota.
     attempt.read_after = 0.0 if made.status else at.now + at.policy.tick_interval / 2
     if attempt is not run.current:
         _turned_up(run, attempt, made, at.now)
 
 
-def not_found(run: Run, attempt: Attempt, at: Conditions) -> None:
-    """A search that reached back to the dispatch did not show its run."""
+def not_found(run: Run, attempt: Attempt, at: Conditions, *, may_be_untitled: bool = False) -> None:
+    """A search that reached back to the dispatch did not show its run, unless it is one that has no title yet."""
     if not attempt.is_sought:
         return
+    attempt.trouble = None
     unseen_for = attempt.unseen_for.look(at.now, at.github_up_since)
     if attempt is not run.current:
         if unseen_for >= STRAY_SEARCH_TIME:
             attempt.ended_at = at.now
-    elif unseen_for >= at.policy.settle_time:
+    elif unseen_for >= at.policy.settle_time * (_UNTITLED_PATIENCE if may_be_untitled else 1):
         if attempt.accepted:
             reason = "GitHub accepted the dispatch, but no run's title shows its id"
             states.finish(run, Conclusion.GHA_FAILURE, at.policy.verdict_on_error, at.now, reason)

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from hfr_celery.core.expansion import Scope, descriptor_variables, expand
+from hfr_celery.core.expansion import Scope, descriptor_variables, expand, placeholders
 from hfr_celery.core.runs import Program
+from hfr_celery.core.secrecy import is_secret_name
 
 NAME_FIELD = re.compile(r"(?<!@)\{([^{}]*)\}")
 _RELEASE = re.compile(r"rls([0-9]{4})")
@@ -12,7 +13,23 @@ _RELEASE = re.compile(r"rls([0-9]{4})")
 
 def planned_variables(program: Program) -> dict[str, object]:
     """Those that are the same for all runs of a plan entry."""
-    return descriptor_variables(program.application, program.reservation_time, program.params)
+    return {
+        **descriptor_variables(program.application, program.reservation_time, program.params),
+        **program.secret_inputs,
+    }
+
+
+def set_secrets_aside(inputs: Mapping[str, list[str]]) -> tuple[dict[str, list[str]], dict[str, str]]:
+    """The inputs with a variable in place of each secret that is written out, and those variables' values."""
+    variables: dict[str, str] = {}
+
+    def stand_in(text: str) -> str:
+        if text.lower() in ("", "true", "false") or any(placeholders(text)):
+            return text
+        variables[name := f"SecretInput{len(variables)}"] = text
+        return f"@{{{name}}}"
+
+    return {key: [*map(stand_in, texts)] if is_secret_name(key) else texts for key, texts in inputs.items()}, variables
 
 
 def run_variables(node: str, repeat: int) -> dict[str, object]:

@@ -7,6 +7,7 @@ from enum import StrEnum
 from hfr_celery.core.records import Record
 
 NOT_WATCHED = "no worker is watching it"
+OWN_PREFIX = ("hfr-hold-", "hfr-experiment-")  # of the files that any installation of HFR makes
 _JOB_FILE = re.compile(r"(.*)-([0-9]{1,19})", re.DOTALL)
 
 
@@ -89,7 +90,7 @@ class OwnFiles:
         return f"hfr-experiment-{hfr_id}{self._suffix}"
 
     def includes(self, file: str) -> bool:
-        return file.startswith("hfr-") and file.endswith(self._suffix)
+        return file.startswith(OWN_PREFIX) and file.endswith(self._suffix)
 
     def hfr_id_in(self, file: str) -> str | None:
         middle = file.removeprefix("hfr-experiment-").removesuffix(self._suffix)

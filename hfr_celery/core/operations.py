@@ -22,6 +22,15 @@ def cancel(run: Run, at: Conditions, *, rerun: bool = False) -> bool:
     return True
 
 
+def put_back(run: Run, at: Conditions) -> bool:
+    """For an experiment that has a machine, when HFR is stopped before a worker has taken it."""
+    if not (attempt := run.current):
+        return False
+    attempt.stop = attempt.stop or Stop("HFR was stopped", rerun=True)
+    agenda.end_locally(run, at)
+    return True
+
+
 def retry(run: Run, at: Conditions) -> bool:
     if run.state is not State.FINISHED:
         return False

@@ -42,6 +42,7 @@ class Program(Record):
     reservation_time: float | None = None  # minutes
     time_limit: float | None = None  # seconds, for an experiment
     name_template: str = ""
+    secret_inputs: dict[str, str] = field(default_factory=dict)  # by the variables that stand in for them
 
 
 class Spec(Record):
@@ -84,6 +85,7 @@ class Route(Record):
 
     file: str
     id_input: str
+    first_title: str = ""  # what its runs show until GitHub has filled in their run-name
 
 
 class WorkflowRun(Record):
@@ -108,11 +110,18 @@ class Stop(Record):
     """A wish that an attempt should end, and how far GitHub has gone along with it."""
 
     reason: str
-    rerun: bool | None = None  # None: as the re-run settings say
+    rerun: bool | None = None  # None: as the re-run settings say; only for max_waiting_time
     forcing: bool = False
     asked_at: float | None = None
     accepted: bool = False
     answered_for: Stopwatch = field(default_factory=Stopwatch)
+
+
+class Trouble(Record):
+    """Requests about one attempt keep failing, although GitHub as a whole works."""
+
+    since: float
+    message: str
 
 
 class Stage(Record):
@@ -155,6 +164,7 @@ class Attempt(Record):
     etag: str = ""
     read_after: float = 0.0  # the next read waits for a tick later than this
     denials: int = 0
+    trouble: Trouble | None = None
     is_dead: bool = False  # GitHub has reported it completed or deleted
 
     stop: Stop | None = None

@@ -1,7 +1,7 @@
 """The calls that HFR makes."""
 
 import itertools
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote
@@ -21,6 +21,7 @@ _SEARCH_MARGIN = 60  # seconds searched before a dispatch, as a list is only rou
 
 class WorkflowInfo(msgspec.Struct):
     path: str
+    name: str = ""
     state: str = "active"
 
 
@@ -36,6 +37,11 @@ class _Page(msgspec.Struct):
 class Reading(NamedTuple):
     run: WorkflowRun | None  # None: unchanged since the ETag
     etag: str
+
+
+class Listed(NamedTuple):
+    run: WorkflowRun
+    age: float  # by GitHub's clock, when the list was asked for
 
 
 class GitHub:
@@ -75,21 +81,25 @@ class GitHub:
             return False
         return True
 
-    def find_runs(self, hfr_ids: Collection[str], seconds_back: float) -> dict[str, WorkflowRun]:
-        """The runs whose titles show these ids.
+    def runs_of_last(self, seconds: float) -> Iterator[Listed]:
+        """Newest first, and somewhat further back.
 
         The list is the repository's whole, unfiltered one: filtered lists come from an index that can be days late.
         """
-        found: dict[str, WorkflowRun] = {}
-        oldest = None
+        try:
+            yield from self._list(seconds, per_page=100)
+        except UnavailableError:  # a large page can take GitHub longer than it allows itself
+            yield from self._list(seconds, per_page=20)
+
+    def _list(self, seconds: float, per_page: int) -> Iterator[Listed]:
+        asked_at = None
         for page in itertools.count(1):
-            reply = self._request("GET", "/actions/runs", params={"per_page": 100, "page": page})
-            oldest = oldest or server_time(reply) - seconds_back - _SEARCH_MARGIN
-            runs = _decoded(reply, _Page).workflow_runs
-            found |= {hfr_id: run for run in runs for hfr_id in hfr_ids if hfr_id in (run.display_title or "")}
-            if len(found) == len(hfr_ids) or "next" not in reply.links or not runs or _created(runs[-1]) < oldest:
-                break
-        return found
+            reply = self._request("GET", "/actions/runs", params={"per_page": per_page, "page": page})
+            asked_at = asked_at or server_time(reply)
+            listed = [Listed(run, asked_at - _created(run)) for run in _decoded(reply, _Page).workflow_runs]
+            yield from listed
+            if "next" not in reply.links or not listed or listed[-1].age > seconds + _SEARCH_MARGIN:
+                return
 
     def probe(self) -> None:
         """Raises unless the repository's runs can be read."""

@@ -20,7 +20,7 @@ def look_up(github: GitHub, workflow: str, ref: str, id_input: str) -> Lookup:
     """Raises a GitHubError if GitHub cannot tell at the moment."""
     files = [workflow] if workflow.endswith((".yml", ".yaml")) else [f"{workflow}.yml", f"{workflow}.yaml"]
     file, info = next(((file, info) for file in files if (info := _info(github, file))), (files[0], None))
-    guessed = Route(file, id_input or ID_INPUTS[0])
+    guessed = Route(file, id_input or ID_INPUTS[0], info.name if info else "")
     if info is None:
         return Lookup(guessed, None, [f"GitHub knows no workflow {' or '.join(files)}, or the token cannot see it"])
     faults = [] if info.state == "active" else [f"the workflow {file} is not active on GitHub: it is {info.state}"]
@@ -33,7 +33,8 @@ def look_up(github: GitHub, workflow: str, ref: str, id_input: str) -> Lookup:
         declared = WorkflowFile.parse(content, file)
     except InputError:
         return Lookup(guessed, None, faults)
-    return Lookup(Route(file, declared.id_input(id_input)), declared, [*faults, *declared.own_faults(id_input)])
+    route = Route(file, declared.id_input(id_input), info.name)
+    return Lookup(route, declared, [*faults, *declared.own_faults(id_input)])
 
 
 def _info(github: GitHub, file: str) -> WorkflowInfo | None:

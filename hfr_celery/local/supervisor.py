@@ -1,8 +1,8 @@
 """Runs HFR's processes on this host, restarts any that die, and leaves none behind."""
 
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from typing import BinaryIO, Self
 
 from redis import RedisError
@@ -13,6 +13,7 @@ from hfr_celery.errors import HfrError
 from hfr_celery.local import disk, private_redis, roles
 from hfr_celery.local.children import Child
 from hfr_celery.local.locks import try_lock
+from hfr_celery.local.watching import release_experiments
 from hfr_celery.queues import Role
 from hfr_celery.service.context import Context, tell_nobody
 from hfr_celery.store.connection import Store
@@ -46,7 +47,6 @@ class Supervisor:
             cleanup.enter_context(lock)
             data_lock = None if environment.redis_url else cleanup.enter_context(self._take_data_lock())
             cleanup.callback(self._stop)
-            cleanup.enter_context(closing(self.context.store))
             if data_lock:
                 self._start_redis(data_lock)
             self.context.store.check_format()
@@ -104,11 +104,21 @@ class Supervisor:
     def _stop(self) -> None:
         """Redis goes last, so that the others can record what they were doing."""
         server = self._children.pop(_REDIS, None)
-        for group in (list(self._children.values()), [server] if server else []):
-            for child in group:
-                child.terminate()
-            give_up_at = time.monotonic() + _GRACE
-            for child in group:
-                child.reap(max(0, give_up_at - time.monotonic()))
-        self._children.clear()
-        self._disk.drop_ballast()
+        _end(list(self._children.values()))
+        try:
+            with suppress(RedisError):
+                if Role.CONTROL in self._children:
+                    release_experiments(self.context)
+        finally:
+            self.context.store.close()
+            _end([server] if server else [])
+            self._children.clear()
+            self._disk.drop_ballast()
+
+
+def _end(children: Sequence[Child]) -> None:
+    for child in children:
+        child.terminate()
+    give_up_at = time.monotonic() + _GRACE
+    for child in children:
+        child.reap(max(0, give_up_at - time.monotonic()))

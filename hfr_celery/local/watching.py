@@ -5,8 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from hfr_celery.config.environment import Environment
+from hfr_celery.core import operations
 from hfr_celery.core.machines import NOT_WATCHED, Machine
 from hfr_celery.local.access import open_context
+from hfr_celery.service.changes import update
 from hfr_celery.service.context import Context
 from hfr_celery.service.testbed_control import find_testbed
 from hfr_celery.store.connection import Store
@@ -23,20 +25,37 @@ def open_watched(testbed: str | None = None) -> Iterator[Context]:
         store = context.store
         if has_settings and not store.lab.is_watched():
             from hfr_celery.config.topology import read_testbeds
-            from hfr_celery.testbeds.watcher import Watcher
 
             files = read_testbeds(context.settings.dir_testbeds)
             store.watching.publish_layout(sorted((file.testbed for file in files), key=lambda found: found.name))
-            watcher = Watcher(store, context.settings.dir_testbeds, lambda _: None)
-            watcher.start()
-            cleanup.callback(watcher.stop)
-            _wait(store.lab.is_watched, _WAIT_FOR_ALL)
+            cleanup.enter_context(_watching(context))
         if testbed:
             wait_for_machine(store, testbed, lambda machine: machine.problem != NOT_WATCHED)
         elif store.lab.is_watched():
             names = store.lab.layout().on_machine
             _wait(lambda: all(m.problem != NOT_WATCHED for m in store.lab.machines(names).values()), _WAIT_FOR_ALL)
         yield context
+
+
+def release_experiments(context: Context) -> None:
+    """After the last worker has stopped: queues its experiments again, and frees the machines reserved for them."""
+    store = context.store
+    if store.lab.is_watched():
+        return
+    wanted, own_files = store.orders.standing().experiments, store.lab.own_files()
+    for number in store.runs.numbers_of(list(wanted.values())).values():
+        update(context, number, operations.put_back)
+
+    def is_ours(machine: Machine) -> bool:
+        return bool(machine.reservation and any(map(own_files.hfr_id_in, machine.reservation.files)))
+
+    def is_settled(machine: Machine) -> bool:
+        return machine.problem != NOT_WATCHED and (machine.problem is not None or not is_ours(machine))
+
+    machines = store.lab.machines(store.lab.layout().on_machine)
+    if names := [name for name, machine in machines.items() if name in wanted or is_ours(machine)]:
+        with _watching(context):
+            _wait(lambda: all(map(is_settled, store.lab.machines(names).values())), _WAIT_FOR_ONE)
 
 
 def wait_for_machine(store: Store, testbed: str, condition: Callable[[Machine], bool]) -> Machine:
@@ -48,6 +67,19 @@ def wait_for_machine(store: Store, testbed: str, condition: Callable[[Machine], 
 
     _wait(is_settled, _WAIT_FOR_ONE)
     return find_testbed(store, testbed)[1]
+
+
+@contextmanager
+def _watching(context: Context) -> Iterator[None]:
+    from hfr_celery.testbeds.watcher import Watcher
+
+    watcher = Watcher(context.store, context.settings.dir_testbeds, lambda _: None)
+    watcher.start()
+    try:
+        _wait(context.store.lab.is_watched, _WAIT_FOR_ALL)
+        yield
+    finally:
+        watcher.stop()
 
 
 def _wait(condition: Callable[[], bool], seconds: float) -> None:

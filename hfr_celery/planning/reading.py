@@ -9,6 +9,7 @@ from hfr_celery.config.document import Document, Location, read_document
 from hfr_celery.config.plan import Experiment, Plan, Workflow, read_plan
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.validation import nearest
+from hfr_celery.core.inputs import set_secrets_aside
 from hfr_celery.core.policy import NO_NODE
 from hfr_celery.core.runs import Spec, StageName
 from hfr_celery.errors import Fault, InputError
@@ -87,6 +88,8 @@ def _workflow_runs(
             StageName.AFTER: after + programs.steps(entry.after, (*location, "after")),
         }
         program = program_of(programs.descriptor(entry.descriptor, location), steps, shared.name or name)
+        inputs, program.secret_inputs = set_secrets_aside(entry.inputs)
+        entry = entry.model_copy(update={"inputs": inputs}) if program.secret_inputs else entry
         specs = EntrySpecs(batch, location, entry, programs.register(program), variables)
         specs.check(shared)
         yield from (Planned(spec, entry.params.prio, location) for spec in specs.specs(name, shared))

@@ -26,7 +26,7 @@ class EntrySpecs:
         self._has_before = StageName.BEFORE in self._program.steps
         slices = {} if self._has_before else slice_variables({})
         self._variables = {**variables, **planned_variables(self._program), **slices}
-        self._secrets = secret_values(self._program.params)
+        self._secrets = secret_values([self._program.params, self._program.secret_inputs])
         self._templates = {
             (key, text): list(placeholders(text))
             for key, texts in entry.inputs.items()

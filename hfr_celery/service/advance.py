@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterable
+from functools import partial
 
 from hfr_celery.core import agenda, following, stages
 from hfr_celery.core.agenda import Action, Call
@@ -68,6 +69,8 @@ def _advance(context: Context, number: int, lane: Lane) -> None:
         except github_health.FAILURES as error:
             if github_health.note_failure(context, error):
                 log.warning("run %d: %s; the next tick tries again", number, error)
+                failed = partial(following.request_failed, message=str(error))
+                update_attempt(context, number, action.attempt.hfr_id, failed)
                 return
 
 

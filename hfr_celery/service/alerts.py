@@ -8,9 +8,9 @@ from hfr_celery import wording
 from hfr_celery.core import blocks
 from hfr_celery.core.blocks import Conditions
 from hfr_celery.core.campaigns import PAUSED, Campaign, Tally
-from hfr_celery.core.machines import NOT_WATCHED, TestbedStatus
+from hfr_celery.core.machines import NOT_WATCHED, OWN_PREFIX, TestbedStatus
 from hfr_celery.core.outlook import Outlook
-from hfr_celery.core.runs import Run, State
+from hfr_celery.core.runs import Attempt, Run, State
 from hfr_celery.core.views import TestbedView
 from hfr_celery.queues import Role
 from hfr_celery.service import completion
@@ -20,6 +20,7 @@ STOPPED = "stopped"  # the key of the alert that no worker is managing the campa
 
 _TAKE_OVER_TIME = 10  # in which another worker may yet step in
 _REFUSALS_SHOWN_FOR = 24 * 3600
+_DISPATCHES_WORTH_TELLING = 3
 _LONG_RESERVATION = 48 * 3600
 
 
@@ -83,7 +84,7 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], at: Cond
             text = f"{name} is still reserved by an ended job of HFR's; HFR removes that after settle_time"
             overdue = age > 3 * at.policy.settle_time + at.policy.overdue_after
             yield Alert(f"leftover {testbed.machine}", text, False, overdue and bool(at.github_block))
-        elif (testbed.run and testbed.github_id and is_long) or age > _LONG_RESERVATION:
+        elif (is_long and (testbed.run or testbed.holder.startswith(OWN_PREFIX))) or age > _LONG_RESERVATION:
             holder = (
                 f"run {testbed.run}, which HFR no longer follows" if testbed.run else testbed.holder or "nobody named"
             )
@@ -94,12 +95,25 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], at: Cond
 
 def of_runs(active: Sequence[Run], at: Conditions) -> Iterator[Alert]:
     for run in active:
-        attempt = run.current
-        if attempt and attempt.released_at and at.now - attempt.released_at > at.policy.max_waiting_time:
-            gone = wording.span(at.now - attempt.released_at)
-            advice = f"`hfr cancel {run.number}` does"
-            text = f"run {run.number} left its testbed {gone} ago and GitHub has not ended it; {advice}"
-            yield Alert(f"hanging {attempt.hfr_id}", text, True, True)
+        if run.current and (stuck := _why_stuck(run, run.current, at)):
+            yield Alert(
+                f"stuck {run.number}", f"run {run.number} {stuck}; `hfr cancel {run.number}` ends it", True, True
+            )
+
+
+def _why_stuck(run: Run, attempt: Attempt, at: Conditions) -> str | None:
+    policy = at.policy
+    if attempt.released_at and (gone := at.now - attempt.released_at) > policy.max_waiting_time:
+        return f"left its testbed {wording.span(gone)} ago, and GitHub has not ended it"
+    if attempt.trouble and (failing := at.now - attempt.trouble.since) > policy.settle_time:
+        return f"has had only errors for {wording.span(failing)}: {attempt.trouble.message}"
+    if attempt.github is None and (lost := sum(not stray.github for stray in run.strays)) >= _DISPATCHES_WORTH_TELLING:
+        return f"has had {lost} dispatches that got an error and made no run"
+    unseen = at.now - attempt.started_at
+    is_overdue = run.state is State.STARTED and unseen > policy.max_waiting_time + policy.overdue_after
+    if is_overdue and not (attempt.stop or at.github_block):
+        return f"has not been seen on a testbed for {wording.span(unseen)}, and may be on one that is out of sight"
+    return None
 
 
 def of_nodes(tally: Tally, testbeds: Sequence[TestbedView], at: Conditions) -> Iterator[Alert]:

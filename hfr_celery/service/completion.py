@@ -1,9 +1,13 @@
 """Whether a campaign has anything left to do."""
 
+from msgspec.structs import replace
+
 from hfr_celery.core.machines import NOT_WATCHED
 from hfr_celery.core.runs import State
 from hfr_celery.queues import Queue
 from hfr_celery.store.connection import Store
+
+_REBOOT = 3  # settle times for which a machine that has gone out of sight is taken to be as it was last seen
 
 
 def all_runs_ended(store: Store) -> bool:
@@ -13,12 +17,15 @@ def all_runs_ended(store: Store) -> bool:
 def loose_ends(store: Store) -> list[str]:
     """What a campaign whose runs have all ended still waits for, besides its last export."""
     lab, own_files = store.lab.layout(), store.lab.own_files()
-    machines = store.lab.machines(lab.on_machine)
+    machines, at = store.lab.machines(lab.on_machine), store.control.conditions()
     ends = []
     if store.lab.is_watched() and any(machine.problem == NOT_WATCHED for machine in machines.values()):
         ends.append("a first look at every machine")
     elif machines and not store.lab.is_watched():
         ends.append("a worker to watch the machines")
+    for name, machine in machines.items():
+        if machine.problem not in (None, NOT_WATCHED) and at.now - machine.since < _REBOOT * at.policy.settle_time:
+            machines[name] = replace(machine, problem=None)
     left = {name for name, (_, job) in store.lab.ended_jobs_on(machines).items() if job.dead_since is not None}
     for name, machine in machines.items():
         files = machine.reservation.files if machine.reservation and machine.problem is None else ()

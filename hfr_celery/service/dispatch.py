@@ -87,7 +87,7 @@ def _late_inputs(context: Context, run: Run, attempt: Attempt) -> _LateInputs:
     scope = scope_of(context, run, attempt, program)
     values = expand(run.spec.late_inputs, scope)
     name = run_name(program.name_template, run.spec.inputs | values, scope)
-    return _LateInputs(values, name, secret_values([scope.params, scope.published]))
+    return _LateInputs(values, name, secret_values([scope.params, scope.published, program.secret_inputs]))
 
 
 def _failed(context: Context, run: Run, hfr_id: str, route: Route, error: HfrError, message: str) -> None:
@@ -110,7 +110,7 @@ def _failed(context: Context, run: Run, hfr_id: str, route: Route, error: HfrErr
     elif culprit is Blame.OLD_SERVER:
         context.store.control.set_old_server()
     elif culprit is Blame.ID_INPUT and not run.spec.id_input and route.id_input == ID_INPUTS[0]:
-        context.store.control.set_route(run.spec.route_key, Route(route.file, ID_INPUTS[1]))
+        context.store.control.set_route(run.spec.route_key, Route(route.file, ID_INPUTS[1], route.first_title))
     elif github_health.note_failure(context, error):
         _pause_workflow(context, run.spec, message)
     record(dispatching.not_made)

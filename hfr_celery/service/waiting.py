@@ -49,9 +49,10 @@ def of_active(run: Run, at: Conditions) -> str | None:
 
 
 def _of_dispatched(run: Run, attempt: Attempt, at: Conditions) -> str:
+    if attempt.trouble and not attempt.stop:
+        return f"GitHub to answer about it: {attempt.trouble.message}"
     if attempt.github is None:
-        left = wording.span(at.policy.settle_time - attempt.unseen_for.elapsed)
-        return f"its run to show in GitHub's list, for up to {left} more"
+        return f"its run to show in GitHub's list, sought for {wording.span(attempt.unseen_for.elapsed)} so far"
     if attempt.stop:
         return f"GitHub to {'force-cancel' if attempt.stop.forcing else 'cancel'} it: {attempt.stop.reason}"
     if attempt.denials:

@@ -137,7 +137,7 @@ class Manager:
             listed = {job.hfr_id: job for job in self.world.jobs.values() if self._shown(job)}
             for run, attempt in sought:
                 if job := listed.get(attempt.hfr_id):
-                    dispatching.found(run, attempt, job.report(), self.at)
+                    dispatching.found(run, attempt, self.at, job.report())
                 else:
                     dispatching.not_found(run, attempt, self.at)
 

@@ -52,6 +52,7 @@ class Faults:
     fresh_id_unknown_for: float = 0  # a run younger than this is 404 by id
     title_delay: float = 0  # a run younger than this has the workflow's name for a title
     filtered_list_lag: float = 0  # a run younger than this is missing from lists with a filter
+    failing_urls: str = ""  # a pattern; requests whose URL has it get a 502
     after_dispatch: Callable[[Job], object] | None = None  # called on a thread of its own; the answer waits for it
     dispatch_failures: deque[DispatchFailure] = field(default_factory=deque)
     limit: RateLimit | None = None

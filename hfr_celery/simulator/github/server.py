@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 import secrets
 import socket
 import time
@@ -142,6 +143,8 @@ class GitHub:
         if (limit := self.faults.limit) and time.time() < limit.until:
             limit.announced = True
             raise limit.refusal()
+        if self.faults.failing_urls and re.search(self.faults.failing_urls, str(request.url)):
+            raise ApiError(502, "Server Error")
         if "repo" not in request.path_params:
             return
         name = "{owner}/{repo}".format_map(request.path_params).lower()

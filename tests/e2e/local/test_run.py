@@ -64,6 +64,20 @@ def test_a_stopped_run_leaves_github_alone_and_is_resumed(make_site, stopper):
     assert site.completed_suites() == ["#0", "#1"]
 
 
+@pytest.mark.parametrize("command", ["sleep 600", "trap '' TERM; sleep 600"], ids=["quick to stop", "slow to stop"])
+def test_a_stopped_run_releases_its_experiments_machine(make_site, command):
+    site = make_site()
+    begun = site.folder / "begun"
+    site.testcase("slow", {"Task": "Run.CliExecute", "Config": {"Parameters": f"touch {begun}; {command}", "CWD": "."}})
+    site.plan(experiments=[{"name": "slow", "node": "2n-icx", "descriptor": {"TestCases": ["slow"]}}])
+    run = site.start("run")
+    wait_until(begun.exists)
+    run.process.terminate()
+    run.wait()
+    assert not site.lab.machines[0].reserved
+    assert [run["state"] for run in site.json("runs")] == ["queued"]
+
+
 def test_another_plan_is_refused_until_new_cancels_the_campaign(make_site):
     site = make_site()
     site.lab.jobs.script(Fate.HELD)

@@ -56,6 +56,42 @@ def test_a_run_that_turns_up_after_it_was_taken_for_lost_is_cancelled(make_engin
     assert_each_ran_once(engine, 1)
 
 
+def test_a_run_that_is_listed_without_its_title_gets_longer_than_settle_time(make_engine):
+    engine = make_engine(TWO, settle_time=2)
+    engine.lab.github.faults.title_delay = 600
+    engine.lab.github.faults.fail_next_dispatch(500, "Server Error", makes_run=True)
+    engine.start(entry(suite=suites(1))).job()
+    wait_until(lambda: engine.run().current.unseen_for.elapsed > 2)
+    engine.lab.github.faults.title_delay = 0
+    assert_each_ran_once(engine, 1)
+
+
+def test_a_list_that_fails_is_told_and_tried_with_smaller_pages(make_engine):
+    engine = make_engine()
+    faults = engine.lab.github.faults
+    faults.old_enterprise_server, faults.failing_urls = True, "&page="
+    engine.start(entry(suite=suites(1))).alert("run 1 has had only errors")
+    faults.failing_urls = "per_page=100"
+    assert_each_ran_once(engine, 1)
+
+
+def test_a_run_that_cannot_be_read_is_told_and_can_be_cancelled(make_engine):
+    engine = make_engine(lab={"fate": Fate.HELD})
+    engine.lab.github.faults.failing_urls = r"/runs/\d+$"
+    engine.start(entry()).alert("GitHub answered 502; `hfr cancel 1`")
+    operating.cancel(engine.context, [1])
+    assert (engine.finish()[0].conclusion, engine.job().conclusion) == ("gha_failure", "cancelled")
+
+
+def test_a_dispatch_that_keeps_failing_is_told(make_engine):
+    engine = make_engine(settle_time=0.2)
+    for _ in range(100):
+        engine.lab.github.faults.fail_next_dispatch()
+    engine.start(entry(suite=suites(1))).alert("dispatches that got an error and made no run")
+    engine.lab.github.faults.dispatch_failures.clear()
+    assert_each_ran_once(engine, 1)
+
+
 def test_an_outage_starts_nothing_and_counts_against_nothing(make_engine):
     engine = make_engine(lab={"fate": Fate.HELD}, max_gha_retries=0).start(entry(suite=suites(2)))
     first = engine.landed()

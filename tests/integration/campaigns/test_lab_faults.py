@@ -111,6 +111,32 @@ def test_the_reservation_of_our_dead_job_is_removed_before_the_campaign_ends(mak
     assert not engine.lab.machines[0].reserved
 
 
+def test_the_campaign_waits_a_while_for_a_rebooting_machine_that_our_dead_job_holds(make_engine):
+    engine = make_engine(lab={"fate": Fate.HELD}, settle_time=3).start(entry())
+    job, (machine,) = engine.landed(), engine.lab.machines
+    engine.reaches("running")
+    machine.go_down()
+    job.kill("failure")
+    engine.alert("waiting for the removal")
+    machine.come_up()
+    engine.finish()
+    assert not machine.reserved
+
+
+def test_a_run_whose_clock_is_stopped_by_a_dead_host_is_told(make_engine):
+    engine = make_engine(TWO, {"fate": Fate.NEVER_RESERVES}, max_waiting_time=0.1).start(entry())
+    engine.job()
+    wait_until(lambda: engine.testbed(0).problem is engine.testbed(1).problem is None)
+    engine.lab.machines[1].go_down()
+    engine.alert("may be on one that is out of sight")
+
+
+def test_a_reservation_of_an_hfr_whose_state_is_lost_is_told(make_engine):
+    engine = make_engine(settle_time=0.2)
+    engine.lab.machines[0].reserve("hfr-experiment-0123456789-ideadbeef")
+    engine.start().alert("hfr testbed release")
+
+
 def test_a_run_re_run_by_hand_keeps_its_reservation(make_engine):
     engine = make_engine(settle_time=0.3).start(entry())
     engine.finish()

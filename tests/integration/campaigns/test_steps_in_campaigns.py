@@ -137,15 +137,17 @@ def test_an_experiment_without_a_node_keeps_its_gathered_files(make_engine):
 
 def test_secrets_reach_the_workflow_and_the_steps_but_not_redis_exports_or_logs(make_engine, redis_url):
     engine = make_engine()
+    engine.lab.github.workflows["perf.yml"].inputs["api_token"] = engine.lab.github.workflows["perf.yml"].inputs["note"]
     before = [{"Task": "Run.Publish", "Config": {"session_token": "s3ss1on"}}, shell("echo @[Params.password]")]
     run = entry(note="@[Params.password] @[session_token]", before=before)
+    run["inputs"]["api_token"] = "wr1tten-0ut"
     engine.start(run, descriptor={"Parameters": {"password": "hunter2"}}).finish()
-    assert engine.job().inputs["note"] == "hunter2 s3ss1on"
+    assert (engine.job().inputs["note"], engine.job().inputs["api_token"]) == ("hunter2 s3ss1on", "wr1tten-0ut")
     with redis.Redis.from_url(redis_url) as client:
         client.config_set("rdbcompression", "no")
         stored = b"".join(client.dump(key) or b"" for key in client.scan_iter())
     files = [*(engine.site.folder / "oper").iterdir(), *(engine.site.folder / ".hfr" / "runs").rglob("*.log")]
     content = stored + b"".join(file.read_bytes() for file in files)
     assert engine.job().hfr_id.encode() in stored
-    for secret in ("hunter2", "s3ss1on", engine.lab.github.token, engine.lab.machines[0].password):
+    for secret in ("hunter2", "s3ss1on", "wr1tten-0ut", engine.lab.github.token, engine.lab.machines[0].password):
         assert secret.encode() not in content

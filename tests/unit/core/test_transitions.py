@@ -9,7 +9,7 @@ from hfr_celery.core.lab import Lab
 from hfr_celery.core.lab import Testbed as Bed
 from hfr_celery.core.machines import Machine, Sighting
 from hfr_celery.core.policy import Policy
-from hfr_celery.core.runs import Conclusion, Run, Spec, State, WorkflowRun
+from hfr_celery.core.runs import Conclusion, Run, Spec, StageName, State, WorkflowRun
 from hfr_celery.core.verdicts import Verdict
 
 LAB = Lab([Bed("tb1", "2n", "host", 1), Bed("tb2", "2n", "host", 2)])
@@ -165,14 +165,14 @@ def test_an_accepted_dispatch_that_is_never_found_is_not_sent_again():
 
 def test_a_lost_dispatch_that_turns_up_before_the_next_is_followed():
     run = taken_for_lost()
-    dispatching.found(run, run.strays[0], WorkflowRun(7, status="queued"), at(400))
+    dispatching.found(run, run.strays[0], at(400), WorkflowRun(7, status="queued"))
     assert (run.state, run.current.hfr_id, run.strays) == (State.STARTED, "0000000001", [])
 
 
 def test_a_lost_dispatch_that_turns_up_behind_the_next_is_cancelled():
     run = started(taken_for_lost(), "0000000002")
     following.credit(run, run.current, Sighting("host:1"), LAB, 350)
-    dispatching.found(run, run.strays[0], WorkflowRun(6, status="queued"), at(400))
+    dispatching.found(run, run.strays[0], at(400), WorkflowRun(6, status="queued"))
     run.current.read_after = 400
     action = agenda.next_action(run, at(400))
     assert (action.call, action.attempt.hfr_id, run.current.hfr_id) == (Call.CANCEL, "0000000001", "0000000002")
@@ -188,6 +188,29 @@ def test_denials_count_only_after_settle_time_and_in_a_row():
         assert run.state is State.RUNNING
         following.denied(run, run.current, at(now))
     assert (moves(run)[-1], run.conclusion) == ("running>finished", Conclusion.GHA_FAILURE)
+
+
+def test_a_job_that_lands_before_its_cancel_for_waiting_has_left_is_spared():
+    run = started()
+    agenda.review(run, at(61, max_waiting_time=60), lambda node: [])
+    following.credit(run, run.current, Sighting("host:1"), LAB, 62)
+    assert (run.state, run.current.stop) == (State.RUNNING, None)
+
+
+def test_landing_does_not_undo_the_operators_cancel():
+    run = started()
+    operations.cancel(run, at(1))
+    following.credit(run, run.current, Sighting("host:1"), LAB, 2)
+    assert agenda.next_action(run, at(2)).call is Call.CANCEL
+
+
+@pytest.mark.parametrize(("scope", "state"), [("workflow:perf@master", State.QUEUED), (OUTAGE, State.STARTED)])
+def test_a_run_past_its_before_steps_keeps_its_machine_only_while_no_other_job_could_start(scope, state):
+    run = Run(1, Spec("2n", "name", "perf", "master", stages=(StageName.BEFORE,)), 5)
+    states.start(run, "0000000001", 0, "host:1", "tb1")
+    run.current.stages[StageName.BEFORE].ended_at = 1
+    agenda.review(run, at(2, {scope: Block(scope, "why", 0)}), lambda node: [])
+    assert run.state is state
 
 
 def test_a_run_without_a_testbed_is_cancelled_then_force_cancelled_then_given_up():
