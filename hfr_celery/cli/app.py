@@ -1,5 +1,6 @@
 """The `hfr` command."""
 
+import gc
 import io
 import sys
 from importlib import import_module
@@ -8,6 +9,9 @@ import click
 
 from hfr_celery.cli.output import warn
 from hfr_celery.errors import HfrError
+
+# HFR makes few cycles, and looking for some every 700 objects doubles the time that reading a campaign takes.
+_OBJECTS_PER_COLLECTION = 50_000
 
 # Each command's module, in the order in which the help lists them.
 _MODULES = {
@@ -52,6 +56,7 @@ def hfr() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' text may not fit the locale
     try:

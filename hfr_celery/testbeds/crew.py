@@ -31,7 +31,7 @@ class Crew:
             if logins.get(machine) != link.login:
                 self._links.pop(machine).close()
                 self.journal.lost(machine, NOT_WATCHED, "")
-        for place, machine in enumerate(sorted(logins.keys() - self._links.keys())):
+        for place, machine in enumerate([machine for machine in logins if machine not in self._links]):
             self._links[machine] = Link(machine, logins[machine], self.journal, place / _LOGINS_PER_SECOND)
 
     def follow(self, orders: Standing, own_files: OwnFiles) -> None:

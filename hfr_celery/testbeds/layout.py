@@ -31,7 +31,10 @@ class Layout:
         problem = "\n".join(["a topology file is faulty; its last good content stays in use:", *map(str, faults[:10])])
         self._store.notices.set_problem("topology", problem if faults else None)
         self._files, self._published = files, (files, faults)
-        return {file.testbed.machine: file.login for file in reversed(files.values())}
+        logins: dict[str, Login] = {}
+        for _, file in sorted(files.items()):  # a node's machines come into sight together, and are filled in one pass
+            logins.setdefault(file.testbed.machine, file.login)
+        return logins
 
     def _in_use(self, names: set[str]) -> set[str]:
         machines = self._store.lab.machines(names)

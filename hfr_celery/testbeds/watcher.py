@@ -24,6 +24,7 @@ T = TypeVar("T")
 
 _ROUND = 1.5  # seconds between renewals of the lease
 _TOPOLOGY_INTERVAL = 2
+_GATHERING_TIME = 0.02  # after a write, so that a burst of news is written, and scheduled, in a few pieces
 _PAUSE_AFTER_ERROR = 0.25
 _OPEN_FILES = 16384
 
@@ -130,6 +131,7 @@ class Watcher:
     async def _await_news(self) -> None:
         await self._crew.journal.has_news.wait()
         await self._write_news()
+        await asyncio.sleep(_GATHERING_TIME)
 
     async def _write_news(self) -> None:
         journal = self._crew.journal

@@ -1,6 +1,5 @@
 """The board's process."""
 
-import gc
 import os
 import socket
 import sys
@@ -20,8 +19,6 @@ from hfr_celery.web.guard import is_loopback
 
 # A request waits this long after each of its calls to Redis while another thread works out the forecast.
 _THREAD_TURN = 0.0002
-# Runs hold no cycles, and looking for some every 700 objects doubles the time that reading a campaign takes.
-_OBJECTS_PER_COLLECTION = 200_000
 _SECONDS_TO_STOP = 1
 
 
@@ -30,7 +27,6 @@ def serve() -> None:
     token = credentials.credential(environment, credentials.API_TOKEN)
     board = Board(Context(environment, Store(environment.store_url)))
     with _listen(host, os.environ.get("HFR_BOARD_PORT") or "8080") as listener:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
         with suppress(RedisError):  # every request says so until it is back
             board.store.check_format()
             board.mirror.runs()
