@@ -43,10 +43,11 @@ def testbeds_csv(testbeds: Iterable[TestbedView]) -> Iterator[bytes]:
 def runs_json(runs: Iterable[Run], testbeds: Iterable[TestbedView], now: float) -> Iterator[bytes]:
     """One run on each line."""
     by_name = {testbed.name: _testbed(testbed) for testbed in testbeds}
+    lines = (msgspec.json.encode(_record(run, by_name, now)) for run in runs)
     separator = b"\n"
     yield b"["
-    for run in runs:
-        yield separator + msgspec.json.encode(_record(run, by_name, now))
+    while piece := b",\n".join(islice(lines, _ROWS_PER_PIECE)):
+        yield separator + piece
         separator = b",\n"
     yield b"\n]\n"
 
