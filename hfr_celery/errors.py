@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-_MOST_SHOWN = 500
+MAX_FAULTS = 500  # nobody reads more, and finding millions would take minutes and gigabytes
+TOO_MANY_FAULTS = "there are too many faults to tell them all"
 
 
 class Fault(NamedTuple):
@@ -29,7 +30,7 @@ class InputError(HfrError):
 
     def __init__(self, *faults: Fault | str) -> None:
         self.faults = tuple(dict.fromkeys(faults))
-        lines = [str(fault) for fault in self.faults[:_MOST_SHOWN]]
-        if len(self.faults) > _MOST_SHOWN:
-            lines.append(f"and {len(self.faults) - _MOST_SHOWN} more faults")
+        lines = [str(fault) for fault in self.faults[:MAX_FAULTS]]
+        if len(self.faults) > MAX_FAULTS:
+            lines.append(TOO_MANY_FAULTS)
         super().__init__("\n".join(lines))

@@ -27,15 +27,19 @@ def check_command(plan: Path | None, offline: bool, params: Sequence[str], as_js
     """
     from hfr_celery.config.descriptor import parse_params
     from hfr_celery.config.environment import Environment
+    from hfr_celery.config.notifiers import notifiers
     from hfr_celery.config.settings import settings_if_any
     from hfr_celery.planning.local import check_against_github, read_local_batch
     from hfr_celery.planning.reading import raise_faults
 
     environment = Environment.read()
-    batch = read_local_batch(plan, settings_if_any(environment.config_path), parse_params(params))
+    settings = settings_if_any(environment.config_path)
+    batch = read_local_batch(plan, settings, parse_params(params))
     if not offline:
         check_against_github(batch, environment)
     raise_faults(batch)
+    if settings:
+        notifiers(settings)
     for warning in dict.fromkeys(batch.warnings):
         warn(f"warning: {warning}")
     if as_json:

@@ -16,6 +16,7 @@ from hfr_celery.cli.progress import progress
 from hfr_celery.cli.submit import describe_receipt
 from hfr_celery.config import credentials
 from hfr_celery.config.environment import Environment
+from hfr_celery.config.notifiers import notifiers
 from hfr_celery.config.settings import Settings, read_settings
 from hfr_celery.config.topology import read_testbeds
 from hfr_celery.core import agenda
@@ -86,30 +87,32 @@ def serve(host: str, port: int, flower_port: int | None) -> None:
 def _configuration() -> tuple[Environment, Settings]:
     environment = Environment.read()
     settings = read_settings(environment.config_path)
-    notifications.notifiers(settings)
+    notifiers(settings)
     return environment, settings
 
 
 def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> None:
     context = supervisor.context
     store, campaign = context.store, context.store.campaigns.current()
-    is_unfinished = bool(campaign and campaign.finished_at is None)
+    is_open = bool(campaign and campaign.finished_at is None)
     tally = store.runs.tally()
-    left = wording.counted(tally.total - tally.overall[State.FINISHED], "unfinished run")
-    if campaign and is_unfinished and not new:
-        if batch.fingerprint not in campaign.plans:
-            raise InputError(
-                f"the campaign here has {left} of another plan, or of this one before it was changed.\n"
-                "  `hfr submit` adds this plan to it\n"
-                "  `hfr run --new` cancels it and starts over\n"
-                "  `hfr serve` goes on with it as it is"
-            )
+    unfinished = tally.total - tally.overall[State.FINISHED]
+    left = wording.counted(unfinished, "unfinished run")
+    if campaign and is_open and not new and batch.fingerprint in campaign.plans:
         say(f"Resuming the campaign: {left}.")
         return
+    if unfinished and not new:
+        raise InputError(
+            f"the campaign here has {left} of another plan, or of this one before it was changed.\n"
+            "  `hfr submit` adds this plan to it\n"
+            "  `hfr run --new` cancels it and starts over\n"
+            "  `hfr serve` goes on with it as it is"
+        )
     admission.check_on_github(context, batch)
-    if is_unfinished:
+    if unfinished:
         confirm([f"This cancels the campaign's {left}, {len(store.runs.active())} of them under way."], yes)
         operating.cancel(context, [run.number for run in store.runs.all()])
+    if is_open:
         _supervise(supervisor, lambda: completion.is_finished(store))
     describe_receipt(batch, admission.submit(context, batch, start_over=new))
 

@@ -6,14 +6,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, FailFast, Field
 
-from hfr_celery.config.document import Document, read_bytes, typed
+from hfr_celery.config.document import MAX_ITEMS, Document, Unquoted, read_bytes, typed
 from hfr_celery.config.steps import OrEmptyList
 from hfr_celery.config.validation import FileModel, Name, validate
 from hfr_celery.errors import Fault, InputError
 
-_Names = Annotated[list[Name], OrEmptyList]
+_Names = Annotated[list[Name], FailFast(), OrEmptyList]
 _Parameters = Annotated[
     dict[str, Any], BeforeValidator(lambda value: {} if value is None else typed(value, lossless=True))
 ]
@@ -49,7 +49,9 @@ class Descriptor(FileModel):
 
 def read_descriptor(path: Path) -> Descriptor:
     try:
-        return validate(Descriptor, Document(str(path), json.loads(read_bytes(path), object_pairs_hook=_unrepeated)))
+        data = json.loads(read_bytes(path), object_pairs_hook=_mapping, parse_float=Unquoted)
+        json.dumps(data, ensure_ascii=False).encode()  # JSON's escapes can spell half a character
+        return validate(Descriptor, Document(str(path), data))
     except json.JSONDecodeError as error:
         fault = Fault(str(path), error.lineno, f"not valid JSON: {error.msg}")
     except UnicodeError:
@@ -72,7 +74,9 @@ def parse_params(pairs: Iterable[str]) -> dict[str, str]:
     return params
 
 
-def _unrepeated(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(pairs) > MAX_ITEMS:
+        raise ValueError(f"an object has more than the limit of {MAX_ITEMS:,} keys")
     if repeated := [key for key, count in Counter(key for key, _ in pairs).items() if count > 1]:
         raise ValueError(f"'{repeated[0]}' is repeated")
     return dict(pairs)

@@ -1,7 +1,7 @@
 """YAML files, read with the line of every value and with scalars left as they were typed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +9,11 @@ from typing import Any
 
 import yaml
 
-from hfr_celery.errors import Fault, InputError
+from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
 
 MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 50
+MAX_ITEMS = 100_000  # in one list or mapping
 MAX_EXPANDED = 5 * MAX_BYTES
 _NODE_WEIGHT = 10  # what a value counts toward MAX_EXPANDED, on top of its text
 _STANDARD_TAGS = "tag:yaml.org,2002:"
@@ -181,10 +182,17 @@ class _Builder:
             raise self.refusal(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
         self.deepest = max(self.deepest, depth)
 
+    def check_room(self, event: Any, items: Sized) -> None:
+        if len(items) >= MAX_ITEMS:
+            raise self.refusal(event, f"a list or mapping has more than the limit of {MAX_ITEMS:,} items")
+        if len(self.faults) >= MAX_FAULTS:
+            raise self.refusal(event, TOO_MANY_FAULTS)
+
     def sequence(self, depth: int) -> _List:
         items = _List()
         items.lines = []
         while type(event := next(self.events)) is not yaml.SequenceEndEvent:
+            self.check_room(event, items)
             items.append(self.value(event, depth + 1))
             items.lines.append(event.start_mark.line + 1)
         return items
@@ -194,6 +202,7 @@ class _Builder:
         entries.lines = {}
         merged: list[Any] = []
         while type(event := next(self.events)) is not yaml.MappingEndEvent:
+            self.check_room(event, entries)
             line = event.start_mark.line + 1
             if type(event) is not yaml.ScalarEvent:
                 raise self.refusal(event, "a key must be plain text; put a value that starts with { in quotes")

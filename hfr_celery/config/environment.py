@@ -17,12 +17,17 @@ def _variable(name: str, default: str = "") -> str:
     return os.environ.get(name, "").strip() or default
 
 
+def user_path(written: str | Path) -> Path:
+    """No shell expands a `~` that is written in a file."""
+    return Path(os.path.expanduser(written))  # noqa: PTH111  (pathlib's raises for an unknown user)
+
+
 def secret(name: str) -> str:
     """The content of the file that `<name>_FILE` names, read anew each time; else the variable `name`."""
     if not (path := _variable(f"{name}_FILE")):
         return _variable(name)
     try:
-        return Path(path).read_text(encoding="utf-8-sig").strip()
+        return user_path(path).read_text(encoding="utf-8-sig").strip()
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
         raise InputError(f"{name}_FILE: cannot read {path}: {cause}") from None
@@ -48,9 +53,9 @@ class Environment:
         if redis_url and not redis_url.startswith(_REDIS_SCHEMES):
             raise InputError(f"HFR_REDIS_URL must start with {' or '.join(_REDIS_SCHEMES)}")
         return cls(
-            config_path=Path(_variable("PATH_CONFIG", DEFAULT_CONFIG)),
-            export_base=Path(_variable("PATH_OPER", ".")),
-            state_dir=Path(_variable("HFR_STATE_DIR", ".hfr")).resolve(),
+            config_path=user_path(_variable("PATH_CONFIG", DEFAULT_CONFIG)),
+            export_base=user_path(_variable("PATH_OPER", ".")),
+            state_dir=user_path(_variable("HFR_STATE_DIR", ".hfr")).resolve(),
             github_url=_variable("GITHUB_URL", "https://api.github.com").rstrip("/"),
             github_account=_variable("GITHUB_ACCOUNT").strip("/"),
             github_repo=_variable("GITHUB_REPO").strip("/"),

@@ -20,7 +20,7 @@ from hfr_celery.config.descriptor import Descriptor
 from hfr_celery.config.document import Document
 from hfr_celery.config.steps import OrEmptyList, Step
 from hfr_celery.config.validation import FileModel, Name, any_case, validate
-from hfr_celery.errors import Fault, InputError
+from hfr_celery.errors import TOO_MANY_FAULTS, Fault, InputError
 
 _SALVAGING = "salvaging"
 
@@ -57,7 +57,7 @@ _by_kind = Discriminator(lambda value: "name" if isinstance(value, str) else "en
 
 Choices = Annotated[
     list[str],
-    Field(min_length=1),
+    Field(min_length=1, fail_fast=True),
     BeforeValidator(
         lambda value: value if isinstance(value, list) else [value], json_schema_input_type=_Scalar | list[_Scalar]
     ),
@@ -149,6 +149,8 @@ def read_plan(document: Document) -> tuple[Plan, tuple[Fault | str, ...]]:
     try:
         return validate(Plan, document), ()
     except InputError as error:
+        if TOO_MANY_FAULTS in error.faults:
+            raise
         try:
             return Plan.model_validate(document.data, context=_SALVAGING, extra="ignore"), error.faults
         except ValidationError:

@@ -1,13 +1,14 @@
 """The settings file, `app_conf.yaml`."""
 
+import os
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 
 from hfr_celery.config.document import Document, read_document
-from hfr_celery.config.environment import DEFAULT_CONFIG
+from hfr_celery.config.environment import DEFAULT_CONFIG, user_path
 from hfr_celery.config.validation import FileModel, Name, VerdictName, any_case, validate
 from hfr_celery.core.policy import Policy
 
@@ -15,6 +16,26 @@ _DEFAULT = Policy()
 
 Positive = Annotated[float, Field(gt=0, le=1e8, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
+PathText = Annotated[Name, AfterValidator(lambda text: str(user_path(text)))]
+
+
+def _is_off(value: Any) -> bool:
+    return str(value).lower() in ("off", "false", "none")
+
+
+def _not_yaml(path: str) -> str:
+    if path.lower().endswith((".yaml", ".yml")):
+        raise ValueError("HFR overwrites this file, so it must not be a YAML file")
+    return path
+
+
+ExportPath = Annotated[PathText, AfterValidator(_not_yaml)]
+PositiveOrOff = Annotated[
+    Positive | None,
+    BeforeValidator(
+        lambda value: None if _is_off(value) else value, json_schema_input_type=Positive | Literal["off", False] | None
+    ),
+]
 
 
 class LogLevel(StrEnum):
@@ -53,13 +74,13 @@ class Settings(FileModel):
     """Minutes that a started run may go without a testbed."""
     max_gha_retries: Count = _DEFAULT.max_denials
     """Ticks in a row on which GitHub may deny knowing a run."""
-    run_config: Name | None = None
+    run_config: PathText | None = None
     """The plan."""
-    dir_testbeds: Name | None = None
+    dir_testbeds: PathText | None = None
     """The folder of topology files."""
-    oper_data: Name = "oper/data.json"
-    csv_data: Name = "oper/data.csv"
-    testbed_data: Name = "oper/testbeds.csv"
+    oper_data: ExportPath = "oper/data.json"
+    csv_data: ExportPath = "oper/data.csv"
+    testbed_data: ExportPath = "oper/testbeds.csv"
     run_log_url: str | None = None
     """Base of the Log column."""
     keep_old_oper_data: bool = False
@@ -70,12 +91,12 @@ class Settings(FileModel):
     """Pace of dispatches and cancels, across all workers."""
     slots: dict[Name, Annotated[int, Field(ge=1)]] | None = None
     """How many runs at once on each node that has no topology files."""
-    dir_testcases: Name = "testcases"
+    dir_testcases: PathText = "testcases"
     """The folder of test cases."""
     verdict_on_error: VerdictName = Field(_DEFAULT.verdict_on_error, alias="VerdictOnError")
     """The verdict that an error gives."""
     tap: Tap = Field(default_factory=lambda: Tap.model_validate({}), alias="Tap")
-    auto_hold_minutes: Positive | None = None
+    auto_hold_minutes: PositiveOrOff = None
     """Hold a machine that looks faulty for this long. Off by default."""
     notify: list[SecretStr] = Field(default_factory=list)
     """Apprise URLs to send notifications to."""
@@ -83,7 +104,7 @@ class Settings(FileModel):
     @model_validator(mode="before")
     @classmethod
     def _tap_may_be_off(cls, data: Any) -> Any:
-        if isinstance(data, dict) and str(data.get("Tap", "")).lower() in ("off", "false", "none"):
+        if isinstance(data, dict) and _is_off(data.get("Tap", "")):
             return data | {"Tap": {}}
         return data
 
@@ -91,8 +112,9 @@ class Settings(FileModel):
     def _agrees_with_itself(self) -> "Settings":
         if {self.re_run_canceled, self.re_run_cancelled} == {True, False}:
             raise ValueError("re_run_canceled and re_run_cancelled are one setting, and they differ")
-        if len({Path(self.oper_data), Path(self.csv_data), Path(self.testbed_data)}) < 3:
-            raise ValueError("oper_data, csv_data and testbed_data must be three different files")
+        exports = {os.path.normpath(path) for path in (self.oper_data, self.csv_data, self.testbed_data)}
+        if len(exports - {os.path.normpath(self.run_config or "")}) < 3:
+            raise ValueError("oper_data, csv_data and testbed_data must be three different files, and not the plan")
         return self
 
     @property

@@ -2,15 +2,26 @@
 
 import difflib
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from typing import Annotated, Any, TypeVar, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from hfr_celery.config.document import Document, Location
 from hfr_celery.core.verdicts import Verdict
-from hfr_celery.errors import Fault, InputError
+from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -27,10 +38,27 @@ _EXPECTED = {
 }
 
 
+@dataclass
+class _Count:
+    faults: int = 0
+
+
 class FileModel(BaseModel):
     """A part of a user's file. Unknown keys are refused, and fields' docstrings reach the JSON Schema."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _unless_faults_abound(cls, data: Any, handler: ValidatorFunctionWrapHandler, info: ValidationInfo) -> Any:
+        if not isinstance(count := info.context, _Count):
+            return handler(data)
+        earlier = count.faults
+        try:
+            return handler(data) if earlier <= MAX_FAULTS else None
+        except ValidationError as error:
+            count.faults = earlier + error.error_count()
+            raise
 
 
 def any_case(choices: type[StrEnum]) -> BeforeValidator:
@@ -55,10 +83,12 @@ def validate(model: type[M], document: Document) -> M:
     if document.data is None:
         raise InputError(Fault(document.source, None, "is empty"))
     try:
-        value = model.model_validate(document.data)
+        value = model.model_validate(document.data, context=_Count())
     except ValidationError as error:
-        faults = [*document.faults, *(document.fault(*problem) for problem in problems(model, error))]
-        raise InputError(*sorted(faults, key=lambda fault: fault.line or 0)) from None
+        found = (document.fault(*problem) for problem in islice(problems(model, error), MAX_FAULTS))
+        faults = [*document.faults, *found]
+        faults.sort(key=lambda fault: fault.line or 0)
+        raise InputError(*faults, *([TOO_MANY_FAULTS] if error.error_count() > MAX_FAULTS else [])) from None
     if document.faults:
         raise InputError(*document.faults)
     return value

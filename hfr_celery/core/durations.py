@@ -25,7 +25,7 @@ def job_of(spec: Spec) -> str:
     """A key that is the same for one job in every campaign and on every branch."""
     inputs = sorted((name, _RELEASE.sub("", value)) for name, value in spec.inputs.items() if name != "branch")
     steady = [(name, value) for name, value in inputs if name not in spec.per_repeat_inputs]
-    return hashlib.sha256(repr((spec.node, spec.workflow or spec.name, steady)).encode()).hexdigest()[:20]
+    return hashlib.sha256(repr((spec.node, spec.work, steady)).encode()).hexdigest()[:20]
 
 
 def result_of(run: Run) -> Result | None:

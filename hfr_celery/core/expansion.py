@@ -94,6 +94,14 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
+def texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(item)
+
+
 def descriptor_variables(
     application: str | None, reservation_time: float | None, params: Mapping[str, object]
 ) -> dict[str, object]:

@@ -75,9 +75,14 @@ class Spec(Record):
         return f"{self.target} {self.id_input}"
 
     @property
+    def work(self) -> str:
+        """The workflow, which a plan may name with or without its file's ending; or the experiment."""
+        return self.workflow.removesuffix(".yml").removesuffix(".yaml") or self.name
+
+    @property
     def identity(self) -> tuple[Any, ...]:
         """Equal for two runs that do the same work."""
-        return (self.node, self.workflow or self.name, self.ref, *sorted(self.inputs.items()))
+        return (self.node, self.work, self.ref, *sorted(self.inputs.items()))
 
 
 class Route(Record):

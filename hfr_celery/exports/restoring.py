@@ -59,8 +59,6 @@ def restore(path: Path, first_number: int, policy: Policy, now: float) -> list[R
         records = msgspec.json.decode(path.read_bytes(), type=list[_Record], strict=False)
         kept = [record for record in records if record.data.hfr_status == State.FINISHED or _is_on_github(record)]
         return [_run(number, record, policy, now) for number, record in enumerate(kept, first_number)]
-    except FileNotFoundError:
-        return []
     except (OSError, ValueError, RecursionError) as error:
         advice = "mend it, or move it away to start from nothing"
         raise InputError(

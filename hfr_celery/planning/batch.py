@@ -12,7 +12,7 @@ import msgspec
 from hfr_celery.config.document import Document, Location
 from hfr_celery.config.plan import Queuing
 from hfr_celery.core.runs import Program, Route, Spec
-from hfr_celery.errors import Fault
+from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
 
 
 class Planned(NamedTuple):
@@ -33,6 +33,8 @@ class Batch:
 
     def refuse(self, location: Location, cause: str) -> None:
         self.faults.append(self.document.fault(location, cause))
+        if len(self.faults) > MAX_FAULTS:
+            raise InputError(*self.faults, TOO_MANY_FAULTS)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -11,6 +11,7 @@ import msgspec
 
 from hfr_celery.config.descriptor import Descriptor, read_descriptor
 from hfr_celery.config.document import Location
+from hfr_celery.config.environment import user_path
 from hfr_celery.config.steps import Step
 from hfr_celery.core.runs import Program, StageName
 from hfr_celery.core.secrecy import MASK, is_secret_name, secret_values
@@ -75,7 +76,9 @@ class Programs:
 
     def _read(self, given: Descriptor | str | None, location: Location) -> Descriptor:
         try:
-            return read_descriptor(Path(given)) if isinstance(given, str) else given or Descriptor.model_validate({})
+            if isinstance(given, str):
+                return read_descriptor(user_path(given))
+            return given or Descriptor.model_validate({})
         except InputError as error:
             self._refuse(error, location)
             return Descriptor.model_validate({})

@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from hfr_celery.config.document import Document, Location, read_document
+from hfr_celery.config.environment import user_path
 from hfr_celery.config.plan import Experiment, Plan, Workflow, read_plan
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.validation import nearest
+from hfr_celery.core.expansion import placeholders, texts_in
 from hfr_celery.core.inputs import set_secrets_aside
 from hfr_celery.core.policy import NO_NODE
 from hfr_celery.core.runs import Spec, StageName
@@ -38,6 +40,8 @@ def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | No
             raise InputError(document.fault(run.location, f"the runs' inputs pass the limit of {MAX_TEXT >> 20} MB"))
     if nodes is not None:
         _check_nodes(batch, set(nodes), set(settings.slots or ()))
+    if params:
+        _check_params(batch, params)
     batch.runs = queue_order(batch.runs, plan.parameters.queuing)
     deadlines = [deadline.timestamp() for deadline in (plan.deadline, plan.parameters.deadline) if deadline]
     batch.deadline = min(deadlines, default=None)
@@ -47,7 +51,7 @@ def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | No
 def plan_document(path: Path | str | None, settings: Settings) -> Document:
     if not (path := path or settings.run_config):
         raise InputError("name a plan, or set run_config in the settings file")
-    return read_document(Path(path))
+    return read_document(user_path(path))
 
 
 def raise_faults(batch: Batch) -> None:
@@ -103,6 +107,16 @@ def _experiment_runs(location: Location, experiment: Experiment, programs: Progr
         node = experiment.node or NO_NODE
         spec = Spec(node, experiment.name, program=key, stages=tuple(program.steps), repeat=repeat, estimate=estimate)
         yield Planned(spec, params.prio, location)
+
+
+def _check_params(batch: Batch, given: Iterable[str]) -> None:
+    """A mistyped name would leave the plan's own value in force, for weeks."""
+    written = [batch.document.data, *(program.steps for program in batch.programs.values())]
+    found = {(placeholder.group, placeholder.key) for text in texts_in(written) for placeholder in placeholders(text)}
+    used = {key for group, key in found if group == "Params"}
+    for key in given:
+        if key not in used and (None, "JSONParameters") not in found:
+            batch.warnings.append(f"nothing in the plan uses the parameter '{key}'" + nearest(key, used))
 
 
 def _check_nodes(batch: Batch, with_testbeds: set[str], with_slots: set[str]) -> None:

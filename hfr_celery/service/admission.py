@@ -1,5 +1,6 @@
 """Adds runs to the campaign, or begins the next campaign with them."""
 
+import os
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -25,6 +26,7 @@ from hfr_celery.store.campaigns import Admission
 from hfr_celery.store.transactions import ConflictError
 
 _CLOCK_MARGIN = 600  # files are dated by another clock than campaigns
+_CSIT_EXPORT = "hfr_oper/data.json"  # where CSIT's tool writes by default
 
 
 class Receipt(NamedTuple):
@@ -103,9 +105,7 @@ def _compose(
     else:
         campaign = Campaign(secrets.token_hex(8), now)
         if keep:
-            from hfr_celery.exports.restoring import restore
-
-            restored = restore(export_paths(context).json, admission.next_number, context.settings.policy, now)
+            restored = _exported_runs(context, batch, admission.next_number, now)
             planned = _not_yet_among(restored, planned) if is_plan else planned
     first = admission.next_number + len(restored)
     queued = [Event(now, None, State.QUEUED, f"submitted from {batch.document.source}")]
@@ -119,6 +119,21 @@ def _compose(
     campaign.deadline = min(filter(None, (campaign.deadline, batch.deadline)), default=None)
     campaign.has_steps |= batch.has_steps
     return campaign, runs, Receipt(range(first, first + len(planned)), len(batch.runs) - len(planned), is_repeat)
+
+
+def _exported_runs(context: Context, batch: Batch, first_number: int, now: float) -> list[Run]:
+    from hfr_celery.exports.restoring import restore
+
+    path, csits = export_paths(context).json, context.environment.export_base / _CSIT_EXPORT
+    if os.path.lexists(path):
+        return restore(path, first_number, context.settings.policy, now)
+    if "oper_data" not in context.settings.model_fields_set and os.path.lexists(csits):
+        raise InputError(
+            f"keep_old_oper_data finds no {path}, but there is {csits}; set `oper_data: {_CSIT_EXPORT}` to keep its "
+            "runs, or move it away to start from nothing"
+        )
+    batch.warnings.append(f"keep_old_oper_data finds no export at {path}, so no earlier run is kept")
+    return []
 
 
 def _not_yet_among(existing: Iterable[Run], planned: Sequence[Planned]) -> list[Planned]:

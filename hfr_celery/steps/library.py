@@ -3,6 +3,7 @@
 import functools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from hfr_celery.config.descriptor import Descriptor
@@ -10,7 +11,7 @@ from hfr_celery.config.document import read_document
 from hfr_celery.config.steps import Step
 from hfr_celery.config.testcases import Definition, definitions_in
 from hfr_celery.config.validation import nearest
-from hfr_celery.errors import Fault, InputError
+from hfr_celery.errors import MAX_FAULTS, Fault, InputError
 from hfr_celery.steps.checks import step_problems
 
 __all__ = ["Library", "step_problems", "steps_in"]
@@ -87,7 +88,8 @@ def _merged_steps(definitions: Iterable[Definition], earlier: Iterable[Fault | s
         except InputError as error:
             faults += error.faults
         else:
-            faults += sorted(_step_faults(definition, steps), key=lambda fault: fault.line or 0)
+            found = islice(_step_faults(definition, steps), MAX_FAULTS + 1)
+            faults += sorted(found, key=lambda fault: fault.line or 0)
             merged += steps
     if faults:
         raise InputError(*faults)

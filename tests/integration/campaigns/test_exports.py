@@ -114,3 +114,12 @@ def test_a_damaged_export_is_not_taken_for_an_empty_one(make_engine):
     with pytest.raises(InputError, match="cannot read this export"):
         engine.submit(entry())
     assert engine.runs() == []
+
+
+def test_an_export_that_is_not_there_is_not_passed_over_in_silence(make_engine):
+    site = make_engine(keep_old_oper_data=True).site
+    site.plan(entry())
+    csits = site.write("hfr_oper/data.json", [])
+    assert "set `oper_data: hfr_oper/data.json`" in site.hfr("submit", code=2).stderr
+    csits.unlink()
+    assert "finds no export at oper/data.json" in site.hfr("submit").stderr

@@ -4,7 +4,8 @@ import pytest
 
 from hfr_celery.config.document import MAX_BYTES, parse_document, read_document
 from hfr_celery.config.settings import default_settings
-from hfr_celery.errors import InputError
+from hfr_celery.core.durations import job_of
+from hfr_celery.errors import MAX_FAULTS, InputError
 from hfr_celery.planning.reading import raise_faults, read_batch
 
 PLAN = """\
@@ -156,11 +157,31 @@ def test_a_file_in_a_legacy_encoding_is_refused_with_the_line():
         ("a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30)), "aliases expand"),
         (with_inputs(", ".join(f"k{n}: [a, b, c]" for n in range(40))), "limit of 100,000 runs"),
         (with_inputs(f"a: {'x' * 70_000}"), "GitHub's limit"),
+        ("a: [" + "{}," * 100_001 + "]", "limit of 100,000 items"),
     ],
-    ids=["nesting", "endless nesting", "nesting by aliases", "alias bomb", "combinations", "input size"],
+    ids=["nesting", "endless nesting", "nesting by aliases", "alias bomb", "combinations", "input size", "items"],
 )
 def test_a_plan_past_a_limit_is_refused(text, cause):
     assert cause in faults(text)[-1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "workflows:\n  p: {runs: &a ["
+        + "{}," * 2000
+        + "]}\n"
+        + "".join(f"  p{n}: {{runs: *a}}\n" for n in range(2000)),
+        with_inputs("a: &a [" + "[]," * 2000 + "], " + ", ".join(f"k{n}: *a" for n in range(2000))),
+        "a: 1\n" * 50_000,
+        with_inputs("a: b", "        before:\n" + "        - Task: Run.Mesage\n" * 2000),
+    ],
+    ids=["entries", "inputs", "repeated keys", "steps"],
+)
+def test_the_search_for_faults_ends_when_there_are_too_many(text):
+    with pytest.raises(InputError, match=r"(?s)plan\.yaml:\d.*too many faults") as error:
+        read(text)
+    assert len(error.value.faults) <= MAX_FAULTS + 2
 
 
 def test_a_file_past_the_size_limit_is_refused(tmp_path):
@@ -181,3 +202,20 @@ def test_the_fingerprint_follows_the_work_and_not_its_order_or_secrets():
     assert read(PLAN).fingerprint == read(PLAN.replace("mixed", "random").replace("prio: 1", "prio: 2")).fingerprint
     assert read(PLAN).fingerprint != read(PLAN.replace("repeat: 2", "repeat: 3")).fingerprint
     assert read(PLAN, token="first").fingerprint == read(PLAN, token="second").fingerprint
+
+
+@pytest.mark.parametrize("ending", [".yml", ".yaml"])
+def test_a_workflow_is_the_same_work_with_its_files_ending(ending):
+    plain, spelled = read(PLAN), read(PLAN.replace("perf:", f"perf{ending}:"))
+    assert plain.fingerprint == spelled.fingerprint
+    assert job_of(plain.runs[0].spec) == job_of(spelled.runs[0].spec)
+
+
+def test_a_param_that_nothing_uses_is_pointed_out():
+    step = '        after: [{Task: Run.Message, Config: {Message: "@[Params.who]"}}]'
+    plan = with_inputs('a: "@[Params.branch:master]"', step)
+    assert read(plan, branch="x", who="y").warnings == []
+    assert read(plan, brnch="x").warnings == [
+        "nothing in the plan uses the parameter 'brnch'; the nearest known one is 'branch'"
+    ]
+    assert read(with_inputs('a: "@{JSONParameters}"'), anything="x").warnings == []

@@ -43,12 +43,27 @@ def test_both_spellings_turn_re_runs_on(settings, key):
         ("sleep_interval: nan", "finite"),
         ("re_run_canceled: true\nre_run_cancelled: false", "one setting"),
         ("csv_data: oper/data.json", "three different files"),
+        ("csv_data: plan.json\nrun_config: ./plan.json", "not the plan"),
+        ("testbed_data: app_conf.yaml", "must not be a YAML file"),
         ("Tap: {Enable: true}", "nearest known one is 'Enabled'"),
     ],
 )
 def test_bad_settings_are_refused_with_their_cause(settings, text, cause):
     with pytest.raises(InputError, match=cause):
         settings(text)
+
+
+@pytest.mark.parametrize(("written", "minutes"), [("off", None), ("False", None), ("30", 30)])
+def test_automatic_holds_can_be_turned_off_in_words(settings, written, minutes):
+    assert settings(f"auto_hold_minutes: {written}").auto_hold_minutes == minutes
+
+
+def test_a_tilde_is_the_home_folder(settings, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("PATH_OPER", "~/oper")
+    read = settings("csv_data: ~/data.csv\ndir_testbeds: ~/lab")
+    assert (read.csv_data, read.dir_testbeds) == (f"{tmp_path}/data.csv", f"{tmp_path}/lab")
+    assert Environment.read().export_base == tmp_path / "oper"
 
 
 @pytest.mark.parametrize(("account", "repo"), [("fdio", "csit"), ("repos", "fdio/csit"), ("", "fdio/csit")])

@@ -171,3 +171,15 @@ def test_a_param_is_split_at_its_first_equals_sign():
     assert parse_params(["a=1", "a=b=c", "empty="]) == {"a": "b=c", "empty": ""}
     with pytest.raises(InputError, match="KEY=VALUE"):
         parse_params(["branch"])
+
+
+def test_a_descriptors_number_keeps_its_zero(tmp_path):
+    (tmp_path / "d.json").write_text('{"ReservationTime": 1.50, "Parameters": {"branch": 26.10, "rate": 0.5}}')
+    descriptor = read_descriptor(tmp_path / "d.json")
+    assert (descriptor.reservation_time, descriptor.parameters) == (1.5, {"branch": "26.10", "rate": 0.5})
+
+
+def test_half_a_character_in_a_descriptor_is_refused(tmp_path):
+    (tmp_path / "d.json").write_text(r'{"Parameters": {"name": "\ud800"}}')
+    with pytest.raises(InputError, match="not UTF-8"):
+        read_descriptor(tmp_path / "d.json")
