@@ -144,6 +144,13 @@ class Site:
         assert "Traceback" not in result.stderr, result.stderr
         return result
 
+    def exit_code_unread(self, *arguments):
+        """As in `hfr ... | true`."""
+        reading, writing = os.pipe()
+        os.close(reading)
+        with os.fdopen(writing, "wb") as output:
+            return subprocess.call([BIN / "hfr", *arguments], cwd=self.folder, env=self.variables, stdout=output)
+
     def json(self, *arguments):
         return json.loads(self.hfr(*arguments, "--json").stdout)
 

@@ -2,13 +2,15 @@
 
 import gc
 import io
+import signal
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
-from hfr_celery.cli.output import warn
-from hfr_celery.errors import HfrError
+from hfr_celery.cli.output import silence, warn
+from hfr_celery.errors import HfrError, InputError
 
 # HFR makes few cycles, and looking for some every 700 objects doubles the time that reading a campaign takes.
 _OBJECTS_PER_COLLECTION = 50_000
@@ -41,6 +43,13 @@ class _Commands(click.Group):
             self.add_command(getattr(module, f"{name}_command"))
         return super().get_command(ctx, cmd_name)
 
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which here means a bad verdict
+            silence(sys.stdout)
+            sys.exit(128 + signal.SIGPIPE)
+
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
 @click.version_option(package_name="hfr_celery", message="hfr %(version)s")
@@ -60,6 +69,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # users' text may not fit the locale
     try:
+        _check_arguments()
         hfr(prog_name="hfr")
     except HfrError as error:
         warn(str(error))
@@ -69,6 +79,14 @@ def main() -> None:
             warn(cause)
             sys.exit(HfrError.exit_code)
         raise
+
+
+def _check_arguments() -> None:
+    for place, argument in enumerate(sys.argv[1:], 1):
+        try:
+            argument.encode()
+        except UnicodeError:
+            raise InputError(f"argument {place} is not {sys.getfilesystemencoding()} text") from None
 
 
 def _outside_cause(error: Exception) -> str | None:

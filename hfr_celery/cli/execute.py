@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hfr_celery.cli import options
+from hfr_celery.cli.output import silence
 from hfr_celery.errors import InputError
 
 if TYPE_CHECKING:
@@ -55,9 +56,13 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
     values = descriptor.parameters | parse_params(params)
     steps = _chosen_steps(list(files), descriptor, settings)
     execution_id = str(10**9 + secrets.randbelow(9 * 10**9))
+    stream = sys.stderr if as_json else sys.stdout
 
     def log(line: str) -> None:
-        print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
+        try:
+            print(line, file=stream, flush=True)
+        except OSError:  # the steps, and above all those that clean up, matter more than their log
+            silence(stream)
 
     with tempfile.TemporaryDirectory(prefix="hfr-", ignore_cleanup_errors=True) as temp_folder:
         variables = descriptor_variables(descriptor.application, descriptor.reservation_time, values)
@@ -74,7 +79,7 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
         outcome = _execute_until_signalled(steps, job)
     _report(outcome, log)
     if as_json:
-        print(json.dumps({"verdict": outcome.verdict, "messages": outcome.messages}))
+        click.echo(json.dumps({"verdict": outcome.verdict, "messages": outcome.messages}))
     sys.exit(int(outcome.verdict.is_bad))
 
 

@@ -46,16 +46,15 @@ def forecast_command(without: Sequence[str], add: Sequence[str], drop_prio: Sequ
         change = outlook.not_before - as_it_is.not_before
         say(f"That is {wording.span(abs(change))} {'later' if change > 0 else 'sooner'} than as things stand.")
     if outlook.deadline:
-        fate = (
-            "will be missed"
-            if outlook.misses_deadline
-            else "will be met"
-            if outlook.finish_at
-            else "cannot be judged yet"
-        )
-        say(f"The deadline, {wording.moment(outlook.deadline)}, {fate}.")
+        say(f"The deadline, {wording.moment(outlook.deadline)}, {_fate_of_deadline(outlook)}.")
     for assumption in outlook.assumptions if outlook.not_before else ():
         say(f"Assuming that {assumption}.")
+
+
+def _fate_of_deadline(outlook: Outlook) -> str:
+    if outlook.nodes and not (outlook.finish_at or outlook.misses_deadline):
+        return "cannot be judged yet"
+    return f"{'was' if outlook.finished_at else 'will be'} {'missed' if outlook.misses_deadline else 'met'}"
 
 
 def _finish(node: NodeOutlook, outlook: Outlook) -> str:

@@ -1,9 +1,11 @@
 """Printing and asking. Other people's text, such as a reservation's name, cannot steer the terminal."""
 
+import os
 import sys
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import Any, TextIO
 
 import click
 
@@ -40,6 +42,12 @@ def print_lines(lines: Iterable[str]) -> None:
 def warn(text: str) -> None:
     with suppress(OSError):
         click.echo(plain(text), err=True)
+
+
+def silence(stream: TextIO) -> None:
+    """For a stream that nobody reads any more, so that no later write fails, nor the flush at exit."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def json_bytes(value: Any, *, one_line: bool = False) -> bytes:

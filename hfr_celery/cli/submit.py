@@ -87,7 +87,7 @@ def wait_command(as_json: bool) -> None:
     from hfr_celery.service import completion
     from hfr_celery.service.overview import overview
 
-    picture, has_connected = None, False
+    picture, has_connected, has_told = None, False, False
     while picture is None:
         pause = _POLL_WHILE_STOPPED
         try:
@@ -102,6 +102,9 @@ def wait_command(as_json: bool) -> None:
         except RedisError:
             if not has_connected:  # otherwise it is restarting, and the campaign goes on
                 raise
+        if pause == _POLL_WHILE_STOPPED and not has_told:
+            warn("No worker is running; waiting for `hfr run` or `hfr serve`.")
+            has_told = True
         time.sleep(pause)
     if as_json:
         print_json(picture)

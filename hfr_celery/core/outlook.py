@@ -20,6 +20,7 @@ class Outlook(Record, omit_defaults=False):
     nodes: list[NodeOutlook]
     deadline: float | None
     assumptions: list[str]
+    finished_at: float | None = None  # once the campaign is over
 
     @property
     def bottleneck(self) -> NodeOutlook | None:
@@ -37,6 +38,7 @@ class Outlook(Record, omit_defaults=False):
 
     @property
     def misses_deadline(self) -> bool:
-        if self.deadline is None or not self.nodes:
+        if self.deadline is None:
             return False
-        return max(self.not_before or 0, self.made_at) > self.deadline or any(node.unserved for node in self.nodes)
+        end = self.finished_at or max(self.not_before or 0, self.made_at)
+        return end > self.deadline or any(node.unserved for node in self.nodes)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from hfr_celery.config.environment import Environment
 from hfr_celery.core import operations
+from hfr_celery.core.errands import errand
 from hfr_celery.core.machines import NOT_WATCHED, Machine
 from hfr_celery.local.access import open_context
 from hfr_celery.service.changes import update
@@ -32,8 +33,7 @@ def open_watched(testbed: str | None = None) -> Iterator[Context]:
         if testbed:
             wait_for_machine(store, testbed, lambda machine: machine.problem != NOT_WATCHED)
         elif store.lab.is_watched():
-            names = store.lab.layout().on_machine
-            _wait(lambda: all(m.problem != NOT_WATCHED for m in store.lab.machines(names).values()), _WAIT_FOR_ALL)
+            _wait(lambda: _is_in_order(store), _WAIT_FOR_ALL)
         yield context
 
 
@@ -67,6 +67,15 @@ def wait_for_machine(store: Store, testbed: str, condition: Callable[[Machine], 
 
     _wait(is_settled, _WAIT_FOR_ONE)
     return find_testbed(store, testbed)[1]
+
+
+def _is_in_order(store: Store) -> bool:
+    """Every machine has been seen, and what was due on it, such as the end of a hold, is done."""
+    orders, own_files, now = store.orders.standing(), store.lab.own_files(), store.control.now()
+    return all(
+        machine.problem != NOT_WATCHED and not errand(name, machine, orders, own_files, now)
+        for name, machine in store.lab.machines(store.lab.layout().on_machine).items()
+    )
 
 
 @contextmanager

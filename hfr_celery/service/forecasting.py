@@ -71,10 +71,9 @@ def forecast(store: Store, what_if: WhatIf | None = None, runs: Iterable[Run] | 
                 Booking(candidate.number, candidate.node, machine_of.get(candidate.number), started_at, end)
             )
     bookings = play(outset, queued)
-    campaign = store.campaigns.current()
-    outlook = Outlook(
-        at.now, _nodes(remaining, seconds, bookings), campaign.deadline if campaign else None, assumptions
-    )
+    outlook = Outlook(at.now, _nodes(remaining, seconds, bookings), None, assumptions)
+    if campaign := store.campaigns.current():
+        outlook.deadline, outlook.finished_at = campaign.deadline, campaign.finished_at
     return Forecast(outlook, [booking for booking in bookings if seconds[booking.run]])
 
 

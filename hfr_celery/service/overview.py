@@ -51,7 +51,7 @@ def overview(store: Store, known_problems: Mapping[str, str | None] | None = Non
     at, campaign, tally = store.control.conditions(), store.campaigns.current(), store.runs.tally()
     testbeds, active = testbed_views(store), list(store.runs.each(store.runs.active()))
     finished = bool(campaign and campaign.finished_at is not None)
-    outlook = None if finished else store.notices.outlook()
+    outlook = store.notices.outlook() if store.lab.is_watched() and not finished else None  # workers keep it true
     found = [
         *alerts.of_problems({**store.notices.problems(), **(known_problems or {})}),
         *alerts.of_processes(store, campaign, at),

@@ -29,6 +29,9 @@ class Store:
             client: Client = redis.Redis.from_url(
                 url, retry=retry, socket_timeout=30, socket_connect_timeout=5, protocol=2, max_connections=1000
             )
+            client.connection_pool.make_connection()  # unopened, only to try the URL's options
+        except TypeError:
+            raise InputError("HFR_REDIS_URL has an option after its ? that Redis's client does not know") from None
         except ValueError:
             raise InputError("HFR_REDIS_URL is malformed; a password in it must be percent-encoded") from None
         self._redis = client

@@ -93,3 +93,11 @@ def test_text_that_the_locale_cannot_show_fails_no_step(make_site):
     site.variables |= {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
     file = site.testcase("greet", {"Task": "Run.Message", "Config": {"Message": "Zoë"}})
     assert "Zo\\xeb" in site.hfr("exec", file).stdout
+
+
+def test_steps_go_on_when_nobody_reads_their_log(make_site):
+    site = make_site([])
+    touch = {"Task": "Run.CliExecute", "Config": {"CWD": ".", "Parameters": "touch cleaned"}}
+    file = site.testcase("tidy", {"Task": "Run.Message", "Config": {"Message": "hello"}}, touch)
+    assert site.exit_code_unread("exec", file) == 0
+    assert (site.folder / "cleaned").exists()
