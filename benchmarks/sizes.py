@@ -11,6 +11,7 @@ from tests.waiting import wait_until
 
 _SMALL, _LARGE = 700, 100_000
 _HANDOVERS = 120
+_SHORTEST_JOB = 0.5  # a reservation that falls between two looks of the watcher is only learned of from GitHub
 
 
 def figures():
@@ -38,9 +39,12 @@ def _costs(count, finished):
 
 
 def _handover(lab):
+    def under_way():
+        return [job for job in lab.jobs.on_machines if time.time() - job.reserved_at > _SHORTEST_JOB]
+
     rng = random.Random(0)
     for _ in range(_HANDOVERS):
-        rng.choice(wait_until(lambda: lab.jobs.on_machines)).finish("success")
+        rng.choice(wait_until(under_way)).finish("success")
         time.sleep(rng.uniform(0.1, 0.3))
     wait_until(lambda: len(lab.handovers()) == _HANDOVERS)
     return mean(lab.handover_delays())
