@@ -1,5 +1,7 @@
 """What the watcher is asked to do on the machines."""
 
+from collections.abc import Mapping
+
 from hfr_celery.core.errands import Removal, Standing
 from hfr_celery.core.machines import Hold
 from hfr_celery.core.records import Record
@@ -36,8 +38,11 @@ class Orders:
     def end_removal(self, machine: str, removal: Removal) -> None:
         self._withdraw(keys.REMOVALS, machine, removal)
 
-    def pin_first_key(self, machine: str, fingerprint: str) -> None:
-        self._redis.hsetnx(keys.HOST_KEYS, machine, fingerprint)
+    def pin_first_keys(self, fingerprints: Mapping[str, str]) -> None:
+        pipe = self._redis.pipeline()
+        for machine, fingerprint in fingerprints.items():
+            pipe.hsetnx(keys.HOST_KEYS, machine, fingerprint)
+        pipe.execute()
 
     def trust(self, machine: str, fingerprint: str) -> None:
         self._order(keys.HOST_KEYS, machine, fingerprint.encode())

@@ -103,8 +103,7 @@ class Watcher:
 
     def _read_orders(self, failures: dict[str, str]) -> tuple[Standing, OwnFiles]:
         store, journal = self._store, self._crew.journal
-        for machine in list(journal.first_keys):
-            store.orders.pin_first_key(machine, journal.first_keys[machine])
+        store.orders.pin_first_keys(dict(journal.first_keys))
         orders, now = store.orders.standing(), journal.now()
         for machine in orders.host_keys.keys() & journal.pinned_keys.keys():
             journal.first_keys.pop(machine, None)
