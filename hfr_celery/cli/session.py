@@ -19,8 +19,6 @@ from hfr_celery.config.environment import Environment
 from hfr_celery.config.notifiers import notifiers
 from hfr_celery.config.settings import Settings, read_settings
 from hfr_celery.config.topology import read_testbeds
-from hfr_celery.core import agenda
-from hfr_celery.core.machines import NOT_WATCHED
 from hfr_celery.core.runs import State
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.local.supervisor import Supervisor
@@ -28,13 +26,12 @@ from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.local import check_against_github, read_local_batch
 from hfr_celery.planning.reading import raise_faults
 from hfr_celery.queues import Role
-from hfr_celery.service import admission, completion, notifications, operating
+from hfr_celery.service import admission, completion, notifications, operating, scheduler
 from hfr_celery.service.exporting import export_paths
 from hfr_celery.service.overview import overview
-from hfr_celery.store.connection import Store
 
 _POLL = 0.25
-_HEAD_START = 3  # for the control worker, so that the first dispatches do not wait for the others to load
+_HEAD_START = 5  # for the control worker, so that the first dispatches do not wait for the others to load
 _DISK_CHECK_INTERVAL = 5
 _LOOPBACK = "127.0.0.1"
 
@@ -130,18 +127,12 @@ def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
                 view.follow(store)
                 if done:
                     return
-                if time.monotonic() > others_at or _has_first_fill(store):
+                if time.monotonic() > others_at or scheduler.has_first_fill(store):
                     _start_others(supervisor)
                 if time.monotonic() - disk_checked_at > _DISK_CHECK_INTERVAL:
                     disk_checked_at = time.monotonic()
                     supervisor.check_disk()
             time.sleep(_POLL)
-
-
-def _has_first_fill(store: Store) -> bool:
-    machines = store.lab.machines(store.lab.layout().on_machine).values()
-    is_seen = store.lab.is_watched() and all(machine.problem != NOT_WATCHED for machine in machines)
-    return is_seen and not any(map(agenda.is_unsent, store.runs.each(store.runs.active())))
 
 
 def _start_others(supervisor: Supervisor) -> None:

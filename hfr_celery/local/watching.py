@@ -72,7 +72,7 @@ def wait_for_machine(store: Store, testbed: str, condition: Callable[[Machine], 
 def _is_in_order(store: Store) -> bool:
     """Every machine has been seen, and what was due on it, such as the end of a hold, is done."""
     orders, own_files, now = store.orders.standing(), store.lab.own_files(), store.control.now()
-    return all(
+    return store.lab.has_layout() and all(
         machine.problem != NOT_WATCHED and not errand(name, machine, orders, own_files, now)
         for name, machine in store.lab.machines(store.lab.layout().on_machine).items()
     )

@@ -3,9 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 
-from hfr_celery.core import scheduling
+from hfr_celery.core import agenda, scheduling
 from hfr_celery.core.blocks import Conditions
 from hfr_celery.core.lab import Lab
+from hfr_celery.core.machines import NOT_WATCHED
 from hfr_celery.core.room import Candidate
 from hfr_celery.core.runs import Run, State
 from hfr_celery.queues import Task
@@ -27,6 +28,15 @@ def schedule(context: Context, node: str) -> None:
     with context.next_turn(f"schedule {pool}") as is_needed:
         while is_needed and _pass(context, node):
             pass
+
+
+def has_first_fill(store: Store) -> bool:
+    """Whether every machine has been tried, and the runs started on them are sent."""
+    if not (store.lab.is_watched() and store.lab.has_layout()):
+        return False
+    machines = store.lab.machines(store.lab.layout().on_machine).values()
+    is_seen = all(machine.problem != NOT_WATCHED for machine in machines)
+    return is_seen and not any(map(agenda.is_unsent, store.runs.each(store.runs.active())))
 
 
 def _pass(context: Context, node: str) -> bool:

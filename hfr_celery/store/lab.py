@@ -21,6 +21,10 @@ class LabView:
             self._cached = (revision, Lab(decode_optional(raw, list[Testbed]) or ()))
         return self._cached[1]
 
+    def has_layout(self) -> bool:
+        """Until the first watcher has read the topology files, the layout is empty without the lab being so."""
+        return bool(self._redis.exists(keys.TESTBEDS_REVISION))
+
     def own_files(self) -> OwnFiles:
         return OwnFiles(self._redis.get(keys.INSTALLATION).decode())
 

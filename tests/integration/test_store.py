@@ -4,15 +4,18 @@ from collections import Counter
 import pytest
 import redis
 
-from hfr_celery.core import operations, states
+from hfr_celery.core import lab, operations, states
 from hfr_celery.core.campaigns import Campaign
+from hfr_celery.core.machines import in_sight
 from hfr_celery.core.runs import Conclusion, Run, Spec, State
 from hfr_celery.core.verdicts import Verdict
 from hfr_celery.errors import HfrError
+from hfr_celery.service.scheduler import has_first_fill
 from hfr_celery.store import keys
 from hfr_celery.store.connection import Store
 from hfr_celery.store.runs import Queue
 from hfr_celery.store.transactions import ConflictError
+from hfr_celery.store.watching import Observation
 
 MACHINES = ("m:1", "m:2", "m:3")
 RUNS, RACERS = 240, 8
@@ -112,3 +115,15 @@ def test_a_newer_format_is_refused(store, redis_url):
     redis.Redis.from_url(redis_url).set(keys.FORMAT, keys.FORMAT_VERSION + 1)
     with pytest.raises(HfrError, match="upgrade HFR"):
         store.check_format()
+
+
+def test_a_lab_counts_as_filled_only_once_it_is_read_and_seen(store):
+    store.watching.keep_lease("watcher")
+    assert not has_first_fill(store)
+    store.watching.publish_layout([lab.Testbed("testbed", "node", "m", 1)])
+    assert not has_first_fill(store)
+    machine = in_sight(None, ("somebody",), 0)
+    machine.watcher = "watcher"
+    store.watching.record("watcher", [Observation("m:1", None, machine, 0)])
+    store.watching.keep_lease("watcher")
+    assert has_first_fill(store)
