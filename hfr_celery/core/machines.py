@@ -44,6 +44,11 @@ class Machine(Record):
     watcher: str = ""  # who saw this; empty if they are gone
 
     @property
+    def was_tried(self) -> bool:
+        """The present watcher has seen it, or failed to reach it."""
+        return self.problem != NOT_WATCHED
+
+    @property
     def is_free(self) -> bool:
         return self.problem is None and self.reservation is None
 

@@ -31,7 +31,7 @@ def open_watched(testbed: str | None = None) -> Iterator[Context]:
             store.watching.publish_layout(sorted((file.testbed for file in files), key=lambda found: found.name))
             cleanup.enter_context(_watching(context))
         if testbed:
-            wait_for_machine(store, testbed, lambda machine: machine.problem != NOT_WATCHED)
+            wait_for_machine(store, testbed, lambda machine: machine.was_tried)
         elif store.lab.is_watched():
             _wait(lambda: _is_in_order(store), _WAIT_FOR_ALL)
         yield context
@@ -50,7 +50,7 @@ def release_experiments(context: Context) -> None:
         return bool(machine.reservation and any(map(own_files.hfr_id_in, machine.reservation.files)))
 
     def is_settled(machine: Machine) -> bool:
-        return machine.problem != NOT_WATCHED and (machine.problem is not None or not is_ours(machine))
+        return machine.was_tried and (machine.problem is not None or not is_ours(machine))
 
     machines = store.lab.machines(store.lab.layout().on_machine)
     if names := [name for name, machine in machines.items() if name in wanted or is_ours(machine)]:
@@ -73,7 +73,7 @@ def _is_in_order(store: Store) -> bool:
     """Every machine has been seen, and what was due on it, such as the end of a hold, is done."""
     orders, own_files, now = store.orders.standing(), store.lab.own_files(), store.control.now()
     return store.lab.has_layout() and all(
-        machine.problem != NOT_WATCHED and not errand(name, machine, orders, own_files, now)
+        machine.was_tried and not errand(name, machine, orders, own_files, now)
         for name, machine in store.lab.machines(store.lab.layout().on_machine).items()
     )
 

@@ -19,7 +19,7 @@ def loose_ends(store: Store) -> list[str]:
     lab, own_files = store.lab.layout(), store.lab.own_files()
     machines, at = store.lab.machines(lab.on_machine), store.control.conditions()
     ends = []
-    if store.lab.is_watched() and any(machine.problem == NOT_WATCHED for machine in machines.values()):
+    if store.lab.is_watched() and not all(machine.was_tried for machine in machines.values()):
         ends.append("a first look at every machine")
     elif machines and not store.lab.is_watched():
         ends.append("a worker to watch the machines")

@@ -6,7 +6,6 @@ from itertools import islice
 from hfr_celery.core import agenda, scheduling
 from hfr_celery.core.blocks import Conditions
 from hfr_celery.core.lab import Lab
-from hfr_celery.core.machines import NOT_WATCHED
 from hfr_celery.core.room import Candidate
 from hfr_celery.core.runs import Run, State
 from hfr_celery.queues import Task
@@ -35,8 +34,8 @@ def has_first_fill(store: Store) -> bool:
     if not (store.lab.is_watched() and store.lab.has_layout()):
         return False
     machines = store.lab.machines(store.lab.layout().on_machine).values()
-    is_seen = all(machine.problem != NOT_WATCHED for machine in machines)
-    return is_seen and not any(map(agenda.is_unsent, store.runs.each(store.runs.active())))
+    all_tried = all(machine.was_tried for machine in machines)
+    return all_tried and not any(map(agenda.is_unsent, store.runs.each(store.runs.active())))
 
 
 def _pass(context: Context, node: str) -> bool:
