@@ -6,7 +6,8 @@ from statistics import mean
 
 from benchmarks.measuring import Figure, seconds_of
 from benchmarks.workloads import bring_to_midway, service, spread, write_plan
-from hfr_celery.service import exporting, management
+from hfr_celery.service.control import management
+from hfr_celery.service.monitor import exporting
 from tests.waiting import wait_until
 
 _SMALL, _LARGE = 700, 100_000

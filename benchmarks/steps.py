@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.measuring import Figure, seconds_of
-from hfr_celery.core.expansion import Scope, expand
+from hfr_celery.core.templating.expansion import Scope, expand
 from tests.sites import open_site
 
 _SCOPE = Scope({"Iter0": 1}, {"branch": "rls2606"}, {})

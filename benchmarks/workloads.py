@@ -4,9 +4,9 @@ import itertools
 import time
 from contextlib import contextmanager
 
-from hfr_celery.core import dispatching, following, states
-from hfr_celery.core.machines import Sighting
-from hfr_celery.core.runs import WorkflowRun
+from hfr_celery.core.lifecycle import dispatching, following, states
+from hfr_celery.core.model.machines import Sighting
+from hfr_celery.core.model.runs import WorkflowRun
 from hfr_celery.simulator import Fate
 from tests.sites import NAME, entry, free_ports, open_site, suites
 from tests.waiting import wait_until
@@ -81,7 +81,7 @@ def _play_past(store, count):
             attempt, url = run.current, f"https://github.example.org/acme/lab/actions/runs/{run.number}"
             dispatching.mark_sent(attempt, "hfr_run_id", began)
             dispatching.accepted(run, attempt, WorkflowRun(10**10 + run.number), at)
-            following.credit(run, attempt, Sighting(machine, at.now), lab, began)
+            following.record_sighting(run, attempt, Sighting(machine, at.now), lab, began)
             conclusion = "success" if run.number % 20 else "failure"
             report = WorkflowRun(10**10 + run.number, url, f"{run.name}-{attempt.hfr_id}", "completed", conclusion, 1)
             following.reported(run, attempt, report, "", at)

@@ -23,7 +23,7 @@ class Task(StrEnum):
     PROBE = "hfr.probe"
     CLEAR_LEFTOVERS = "hfr.clear_leftovers"
     EXPORT = "hfr.export"
-    REVIEW = "hfr.review"
+    MONITOR = "hfr.monitor"
     RUN_STEPS = "hfr.run_steps"
     SWEEP = "hfr.sweep"
     RESEND_REQUESTS = "hfr.resend_requests"
@@ -36,7 +36,7 @@ class Task(StrEnum):
 _QUEUES = {
     Task.TICK: Queue.TICK,
     Task.EXPORT: Queue.EXPORT,
-    Task.REVIEW: Queue.EXPORT,
+    Task.MONITOR: Queue.EXPORT,
     Task.RUN_STEPS: Queue.STEPS,
     Task.SWEEP: Queue.STEPS,
 }
@@ -57,14 +57,14 @@ POOL, THREADS = "threads", 128
 STAGES_AT_ONCE = 64
 
 
-class Lane(NamedTuple):
+class CallPool(NamedTuple):
     """Requests to GitHub that share a few threads. Reads have their own, so that they never delay a dispatch."""
 
     name: str
     threads: int
 
 
-WRITES, READS = Lane("writes", 24), Lane("reads", 6)
+WRITES, READS = CallPool("writes", 24), CallPool("reads", 6)
 
 WORKER_QUEUES = {
     Role.CONTROL: (Queue.TICK, Queue.CONTROL),

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from hfr_celery.core.outlook import Outlook
+from hfr_celery.core.forecast.summary import CampaignForecast
 
 
 def clock(seconds: float) -> str:
@@ -51,16 +51,16 @@ def node_name(node: str) -> str:
     return node or "(no node)"
 
 
-def forecast(outlook: Outlook) -> str:
+def forecast(forecast: CampaignForecast) -> str:
     """The answer to "when will it be done?", in one sentence."""
-    if not outlook.nodes:
+    if not forecast.nodes:
         return "Nothing is left to run."
-    bottleneck, unknown = outlook.bottleneck, sum(node.unknown for node in outlook.nodes)
+    bottleneck, unknown = forecast.bottleneck, sum(node.unknown for node in forecast.nodes)
     if bottleneck and bottleneck.unserved:
         return f"It cannot finish: {node_name(bottleneck.node)} has no usable machine."
-    if not bottleneck or outlook.not_before is None:
+    if not bottleneck or forecast.not_before is None:
         return "No forecast yet: none of these jobs has run before, and the plan gives no params.estimate."
-    when = f"{moment(outlook.not_before)} (in {span(outlook.not_before - outlook.made_at)})"
+    when = f"{moment(forecast.not_before)} (in {span(forecast.not_before - forecast.made_at)})"
     if unknown:
         return f"Not finished before {when}; there is no duration to go by for {counted(unknown, 'run')}."
     return f"Expected to finish {when}. The bottleneck is {node_name(bottleneck.node)}."

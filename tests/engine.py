@@ -11,9 +11,10 @@ from hfr_celery.celery import app
 from hfr_celery.config.document import read_document
 from hfr_celery.config.environment import Environment
 from hfr_celery.queues import Task
-from hfr_celery.service import admission, completion, scheduler
-from hfr_celery.service.context import Context
-from hfr_celery.service.overview import overview
+from hfr_celery.service.commands import admission
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import completion, scheduler
+from hfr_celery.service.queries.overview import overview
 from hfr_celery.store.connection import Store
 from hfr_celery.tasks import base, management  # noqa: F401  (registers the tasks)
 from hfr_celery.testbeds.watcher import Watcher
@@ -29,7 +30,7 @@ class Engine:
         monkeypatch.chdir(site.folder)
         self.store = Store(redis_url)
         self.store.check_format()
-        self.context = Context(Environment.read(), self.store, self._send)
+        self.context = ServiceContext(Environment.read(), self.store, self._send)
         monkeypatch.setattr(base, "worker_context", lambda: self.context)
         self.deliveries = lambda task: [0]  # the delays after which a message arrives
         self.ticks, self.errors = 0, []

@@ -19,7 +19,7 @@ from redis import RedisError
 
 from hfr_celery.config.environment import Environment, socket_url
 from hfr_celery.processes import ProcessGroup
-from hfr_celery.service.context import Context, tell_nobody
+from hfr_celery.service.context import ServiceContext, tell_nobody
 from hfr_celery.simulator import Lab, Timing
 from hfr_celery.store.connection import Store
 
@@ -172,7 +172,7 @@ class Site:
         with chdir(self.folder), patch.dict(os.environ, self.variables, clear=True):
             environment = Environment.read()
             with closing(Store(environment.store_url)) as store:
-                yield Context(environment, store, tell_nobody)
+                yield ServiceContext(environment, store, tell_nobody)
 
     def states(self):
         return self.read(lambda store: [run.state for run in store.runs.all()]) or []

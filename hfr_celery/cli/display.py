@@ -6,12 +6,12 @@ import click
 
 from hfr_celery import wording
 from hfr_celery.cli.output import coloured, plain, table
-from hfr_celery.core.runs import State
-from hfr_celery.core.verdicts import Verdict
-from hfr_celery.core.views import RunView, TestbedView
-from hfr_celery.service.alerts import Alert
-from hfr_celery.service.details import AttemptView, RunDetails
-from hfr_celery.service.overview import Overview
+from hfr_celery.core.model.runs import State
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.views import RunView, TestbedView
+from hfr_celery.service.queries.alerts import Alert
+from hfr_celery.service.queries.details import AttemptView, RunDetails
+from hfr_celery.service.queries.overview import Overview
 
 _SHOWN_STATES = (State.QUEUED, State.STARTED, State.RUNNING, State.FINISHED)
 _BAR = 30
@@ -32,8 +32,8 @@ def headline(picture: Overview) -> str:
 
 def overview_lines(picture: Overview, *, with_runs: bool = True) -> Iterator[str]:
     yield headline(picture)
-    if picture.outlook:
-        yield plain(wording.forecast(picture.outlook))
+    if picture.forecast:
+        yield plain(wording.forecast(picture.forecast))
     yield from map(alert_line, picture.alerts)
     if picture.nodes:
         yield ""

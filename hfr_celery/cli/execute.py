@@ -47,7 +47,7 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
     from hfr_celery.config.descriptor import Descriptor, parse_params, read_descriptor
     from hfr_celery.config.environment import Environment
     from hfr_celery.config.settings import default_settings, settings_if_any
-    from hfr_celery.core.expansion import descriptor_variables
+    from hfr_celery.core.templating.expansion import descriptor_variables
     from hfr_celery.steps.job import Job
 
     environment = Environment.read()

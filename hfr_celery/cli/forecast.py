@@ -7,7 +7,7 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, say, table
-from hfr_celery.core.outlook import NodeOutlook, Outlook
+from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 
 
 @click.command()
@@ -29,38 +29,38 @@ def forecast_command(without: Sequence[str], add: Sequence[str], drop_prio: Sequ
       hfr forecast --without lf_2n_icx_testbed212 --drop-prio 9
     """
     from hfr_celery.local.access import open_context
-    from hfr_celery.service import forecasting
+    from hfr_celery.service.queries import forecasting
 
     what_if = forecasting.WhatIf(without, add, drop_prio)
     with open_context() as context:
-        outlook = forecasting.forecast(context.store, what_if).outlook
-        as_it_is = forecasting.forecast(context.store).outlook if without or add or drop_prio else None
+        forecast = forecasting.forecast(context.store, what_if).forecast
+        as_it_is = forecasting.forecast(context.store).forecast if without or add or drop_prio else None
     if as_json:
-        print_json(forecasting.answer(outlook) | ({"as_it_is": forecasting.answer(as_it_is)} if as_it_is else {}))
+        print_json(forecasting.answer(forecast) | ({"as_it_is": forecasting.answer(as_it_is)} if as_it_is else {}))
         return
-    if outlook.nodes:
-        rows = ((wording.node_name(node.node), node.remaining, _finish(node, outlook)) for node in outlook.nodes)
+    if forecast.nodes:
+        rows = ((wording.node_name(node.node), node.remaining, _finish(node, forecast)) for node in forecast.nodes)
         print_lines([*table(("Node", "Runs left", "Finish"), rows), ""])
-    say(wording.forecast(outlook))
-    if as_it_is and as_it_is.not_before and outlook.not_before and not any(node.unserved for node in outlook.nodes):
-        change = outlook.not_before - as_it_is.not_before
+    say(wording.forecast(forecast))
+    if as_it_is and as_it_is.not_before and forecast.not_before and not any(node.unserved for node in forecast.nodes):
+        change = forecast.not_before - as_it_is.not_before
         say(f"That is {wording.span(abs(change))} {'later' if change > 0 else 'sooner'} than as things stand.")
-    if outlook.deadline:
-        say(f"The deadline, {wording.moment(outlook.deadline)}, {_fate_of_deadline(outlook)}.")
-    for assumption in outlook.assumptions if outlook.not_before else ():
+    if forecast.deadline:
+        say(f"The deadline, {wording.moment(forecast.deadline)}, {_fate_of_deadline(forecast)}.")
+    for assumption in forecast.assumptions if forecast.not_before else ():
         say(f"Assuming that {assumption}.")
 
 
-def _fate_of_deadline(outlook: Outlook) -> str:
-    if outlook.nodes and not (outlook.finish_at or outlook.misses_deadline):
+def _fate_of_deadline(forecast: CampaignForecast) -> str:
+    if forecast.nodes and not (forecast.finish_at or forecast.misses_deadline):
         return "cannot be judged yet"
-    return f"{'was' if outlook.finished_at else 'will be'} {'missed' if outlook.misses_deadline else 'met'}"
+    return f"{'was' if forecast.finished_at else 'will be'} {'missed' if forecast.misses_deadline else 'met'}"
 
 
-def _finish(node: NodeOutlook, outlook: Outlook) -> str:
+def _finish(node: NodeForecast, forecast: CampaignForecast) -> str:
     if node.unserved:
         return "never: it has no usable machine"
     if node.not_before is None:
         return "unknown: no durations yet"
-    when = f"{wording.moment(node.not_before)} (in {wording.span(node.not_before - outlook.made_at)})"
+    when = f"{wording.moment(node.not_before)} (in {wording.span(node.not_before - forecast.made_at)})"
     return f"not before {when}; no duration for {wording.counted(node.unknown, 'run')}" if node.unknown else when

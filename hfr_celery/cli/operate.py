@@ -8,12 +8,11 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import confirm, print_json, say
-from hfr_celery.core.runs import Run, State
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.errors import InputError
 
 if TYPE_CHECKING:
-    from hfr_celery.service.context import Context
-    from hfr_celery.service.operating import Selection
+    from hfr_celery.service.commands.operating import Selection
 
 _every = click.option("--all", "every", is_flag=True, help="Every run.")
 
@@ -37,7 +36,7 @@ def cancel_command(every: bool, rerun: bool, yes: bool, as_json: bool, **criteri
       hfr cancel 42 --rerun
       hfr cancel --node 2n-icx --name '*coverage*' --yes
     """
-    from hfr_celery.service import operating
+    from hfr_celery.service.commands import operating
 
     def fits(run: Run) -> bool:
         return run.current is not None if rerun else run.is_active or run.state is State.QUEUED
@@ -62,7 +61,7 @@ def retry_command(every: bool, yes: bool, as_json: bool, **criteria: Any) -> Non
       hfr retry 42
       hfr retry --verdict Fail --verdict Error --yes
     """
-    from hfr_celery.service import operating
+    from hfr_celery.service.commands import operating
 
     selection = _selection(criteria, every)
     numbers = _choose(
@@ -88,7 +87,7 @@ def prio_command(priority: int, every: bool, as_json: bool, **criteria: Any) -> 
       hfr prio 1 42 43
       hfr prio 9 --name '*-trex-*'
     """
-    from hfr_celery.service import operating
+    from hfr_celery.service.commands import operating
 
     numbers = _choose(_selection(criteria, every), _is_unfinished, "unfinished")
     _carry_out(lambda context: operating.set_prio(context, numbers, priority), f"Priority {priority} for", as_json)
@@ -127,7 +126,7 @@ def resume_command(as_json: bool, **criteria: Any) -> None:
 
 def _set_paused(paused: bool, selection: "Selection", as_json: bool) -> None:
     from hfr_celery.local.access import open_context
-    from hfr_celery.service import operating
+    from hfr_celery.service.commands import operating
 
     done = "Paused" if paused else "Resumed"
     if selection.runs or selection.name is not None or selection.verdicts:
@@ -147,7 +146,7 @@ def _is_unfinished(run: Run) -> bool:
 
 
 def _selection(criteria: dict[str, Any], every: bool) -> "Selection":
-    from hfr_celery.service.operating import Selection
+    from hfr_celery.service.commands.operating import Selection
 
     selection = Selection(**criteria)
     if selection.is_everything and not every:
@@ -160,9 +159,9 @@ def _choose(
 ) -> list[int]:
     """The chosen runs that are of the right kind. If the command `does` harm, they are listed first."""
     from hfr_celery.cli.display import run_table
-    from hfr_celery.core.views import run_view
+    from hfr_celery.core.model.views import run_view
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.operating import select
+    from hfr_celery.service.commands.operating import select
 
     with open_context() as context:
         now = context.store.control.now()
@@ -177,7 +176,7 @@ def _choose(
     return [run.number for run in chosen]
 
 
-def _carry_out(change: Callable[["Context"], list[int]], done: str, as_json: bool) -> None:
+def _carry_out(change: Callable[["ServiceContext"], list[int]], done: str, as_json: bool) -> None:
     from hfr_celery.local.access import open_context
 
     with open_context() as context:

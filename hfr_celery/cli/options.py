@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.model.verdicts import Verdict
 
 FILE = click.Path(path_type=Path, readable=False)  # the readers say what is wrong with it
 PORT = click.IntRange(1, 65535)

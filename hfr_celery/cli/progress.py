@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from hfr_celery import wording
 from hfr_celery.cli import display
 from hfr_celery.cli.output import plain, print_lines
-from hfr_celery.service.alerts import STOPPED
-from hfr_celery.service.overview import Overview, overview
+from hfr_celery.service.queries.alerts import STOPPED
+from hfr_celery.service.queries.overview import Overview, overview
 from hfr_celery.store.connection import Store
 
 _RECENT_LINES = 5

@@ -25,7 +25,7 @@ def report_command(kind: str, output: Path | None) -> None:
     """
     from hfr_celery.exports.reports.formats import FORMATS
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.report import report
+    from hfr_celery.service.queries.report import report
 
     with open_context() as context:
         content = report(context.store, context.store.runs.all())

@@ -35,7 +35,7 @@ def health_command(role: str) -> None:
       hfr health export
     """
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.health import check
+    from hfr_celery.service.queries.health import check
 
     with open_context() as context:
         is_healthy, reason = check(context.store, Role(role))

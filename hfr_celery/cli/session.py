@@ -19,16 +19,18 @@ from hfr_celery.config.environment import Environment
 from hfr_celery.config.notifiers import notifiers
 from hfr_celery.config.settings import Settings, read_settings
 from hfr_celery.config.topology import read_testbeds
-from hfr_celery.core.runs import State
+from hfr_celery.core.model.runs import State
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.local.supervisor import Supervisor
 from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.local import check_against_github, read_local_batch
 from hfr_celery.planning.reading import raise_faults
 from hfr_celery.queues import Role
-from hfr_celery.service import admission, completion, notifications, operating, scheduler
-from hfr_celery.service.exporting import export_paths
-from hfr_celery.service.overview import overview
+from hfr_celery.service.commands import admission, operating
+from hfr_celery.service.control import completion, scheduler
+from hfr_celery.service.monitor import notifications
+from hfr_celery.service.monitor.exporting import export_paths
+from hfr_celery.service.queries.overview import overview
 
 _POLL = 0.25
 _HEAD_START = 5  # for the control worker, so that the first dispatches do not wait for the others to load

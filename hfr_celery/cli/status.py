@@ -8,7 +8,7 @@ import click
 
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, warn
-from hfr_celery.core.runs import State
+from hfr_celery.core.model.runs import State
 
 _WATCH_INTERVAL = 2
 _CLEAR_SCREEN = "\033[2J\033[H"
@@ -32,7 +32,7 @@ def status_command(watch: bool, as_json: bool) -> None:
     from hfr_celery.cli.display import overview_lines
     from hfr_celery.local import disk
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.overview import overview
+    from hfr_celery.service.queries.overview import overview
 
     def show_once() -> None:
         with open_context() as context:
@@ -68,9 +68,9 @@ def runs_command(as_json: bool, **criteria: Any) -> None:
       hfr runs --verdict Fail --json
     """
     from hfr_celery.cli.display import run_table
-    from hfr_celery.core.views import run_view
+    from hfr_celery.core.model.views import run_view
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.operating import Selection, select
+    from hfr_celery.service.commands.operating import Selection, select
 
     with open_context() as context:
         at = context.store.control.conditions()
@@ -97,8 +97,8 @@ def show_command(run: str, as_json: bool) -> None:
     """
     from hfr_celery.cli.display import details_lines
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.details import details
-    from hfr_celery.service.operating import find_run
+    from hfr_celery.service.commands.operating import find_run
+    from hfr_celery.service.queries.details import details
 
     with open_context() as context:
         found = details(context.store, find_run(context.store, run))

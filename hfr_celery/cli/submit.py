@@ -14,7 +14,7 @@ from hfr_celery.cli.output import print_json, print_lines, say, warn
 
 if TYPE_CHECKING:
     from hfr_celery.planning.batch import Batch
-    from hfr_celery.service.admission import Receipt
+    from hfr_celery.service.commands.admission import Receipt
 
 _POLL, _POLL_WHILE_STOPPED = 0.2, 1.0
 
@@ -36,7 +36,7 @@ def submit_command(plan: Path | None, params: Sequence[str], as_json: bool) -> N
     from hfr_celery.config.descriptor import parse_params
     from hfr_celery.local.access import open_context
     from hfr_celery.planning.reading import plan_document
-    from hfr_celery.service import admission
+    from hfr_celery.service.commands import admission
 
     values = parse_params(params)
     with open_context(create=True) as context:
@@ -84,8 +84,8 @@ def wait_command(as_json: bool) -> None:
 
     from hfr_celery.cli import display
     from hfr_celery.local.access import NoStateError, open_context
-    from hfr_celery.service import completion
-    from hfr_celery.service.overview import overview
+    from hfr_celery.service.control import completion
+    from hfr_celery.service.queries.overview import overview
 
     picture, has_connected, has_told = None, False, False
     while picture is None:

@@ -35,7 +35,7 @@ def list_testbeds(as_json: bool) -> None:
     """
     from hfr_celery.cli.display import testbed_table
     from hfr_celery.local.watching import open_watched
-    from hfr_celery.service.testbeds import testbed_views
+    from hfr_celery.service.queries.testbeds import testbed_views
 
     with open_watched() as context:
         testbeds, now = testbed_views(context.store), context.store.control.now()
@@ -59,7 +59,7 @@ def hold(name: str, reason: str, time: str | None) -> None:
       hfr testbed hold lf_2n_icx_testbed212 --reason "new NIC" --for 4h
     """
     from hfr_celery.local.watching import open_watched, wait_for_machine
-    from hfr_celery.service import testbed_control
+    from hfr_celery.service.commands import testbed_control
 
     seconds = None if time is None else _seconds(time)
     with open_watched(name) as context:
@@ -81,7 +81,7 @@ def release(name: str, yes: bool) -> None:
       hfr testbed release lf_2n_icx_testbed212
     """
     from hfr_celery.local.watching import open_watched, wait_for_machine
-    from hfr_celery.service import testbed_control
+    from hfr_celery.service.commands import testbed_control
 
     with open_watched(name) as context:
         store = context.store
@@ -115,7 +115,7 @@ def trust(name: str, yes: bool) -> None:
       hfr testbed trust lf_2n_icx_testbed212
     """
     from hfr_celery.local.watching import open_watched
-    from hfr_celery.service import testbed_control
+    from hfr_celery.service.commands import testbed_control
 
     with open_watched(name) as context:
         _, machine = testbed_control.find_testbed(context.store, name)

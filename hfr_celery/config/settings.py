@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 from hfr_celery.config.document import Document, read_document
 from hfr_celery.config.environment import DEFAULT_CONFIG, user_path
 from hfr_celery.config.validation import FileModel, Name, VerdictName, any_case, validate
-from hfr_celery.core.policy import Policy
+from hfr_celery.core.model.policy import Policy
 
 _DEFAULT = Policy()
 

@@ -8,7 +8,7 @@ from pydantic import ConfigDict, Field, SecretStr
 
 from hfr_celery.config.document import read_document
 from hfr_celery.config.validation import FileModel, Name, validate
-from hfr_celery.core.lab import Testbed
+from hfr_celery.core.model.lab import Testbed
 from hfr_celery.errors import Fault, InputError
 
 MAX_TESTBEDS = 5000

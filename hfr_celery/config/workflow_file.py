@@ -7,7 +7,7 @@ from typing import Any
 
 from hfr_celery.config.document import parse_document
 from hfr_celery.config.validation import nearest
-from hfr_celery.core.runs import Spec
+from hfr_celery.core.model.runs import Spec
 
 ID_INPUTS = ("my_run_id", "hfr_run_id")
 

@@ -9,8 +9,8 @@ from typing import Any
 import msgspec
 
 from hfr_celery import wording
-from hfr_celery.core.runs import Attempt, Run
-from hfr_celery.core.views import TestbedView, run_view
+from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.core.model.views import TestbedView, run_view
 
 RUN_COLUMNS = (
     *("DUT", "Node", "Job type", "Testbed", "Run", "HFR ID", "HFR status", "HFR conclusion"),
@@ -78,7 +78,7 @@ def _testbed(testbed: TestbedView) -> dict[str, Any]:
 
 
 def _record(run: Run, testbeds: dict[str, dict[str, Any]], now: float) -> dict[str, Any]:
-    spec, attempt = run.spec, run.shown or _NO_ATTEMPT
+    spec, attempt = run.spec, run.deciding_attempt or _NO_ATTEMPT
     inputs = spec.inputs | attempt.late_inputs | ({attempt.id_input: attempt.hfr_id} if attempt.id_input else {})
     gone = {"name": attempt.testbed, "node": spec.node, **_REMOVED_TESTBED} if attempt.testbed else None
     record: dict[str, Any] = {

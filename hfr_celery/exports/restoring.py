@@ -8,9 +8,9 @@ import msgspec
 from msgspec import Struct, field
 
 from hfr_celery.config.workflow_file import ID_INPUTS
-from hfr_celery.core.policy import Policy
-from hfr_celery.core.runs import Attempt, Conclusion, Event, Run, Spec, State, WorkflowRun
-from hfr_celery.core.verdicts import Verdict, of_conclusion
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Run, Spec, State, WorkflowRun
+from hfr_celery.core.model.verdicts import Verdict, of_conclusion
 from hfr_celery.errors import Fault, InputError
 
 

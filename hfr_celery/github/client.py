@@ -10,7 +10,7 @@ import msgspec
 import requests
 
 from hfr_celery.config.environment import Environment, secret
-from hfr_celery.core.runs import WorkflowRun
+from hfr_celery.core.model.runs import WorkflowRun
 from hfr_celery.github.errors import RefusedError, UnavailableError
 from hfr_celery.github.transport import Transport, server_time
 

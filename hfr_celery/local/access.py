@@ -11,7 +11,7 @@ from hfr_celery.errors import HfrError
 from hfr_celery.local import private_redis
 from hfr_celery.local.locks import try_lock
 from hfr_celery.processes import ProcessGroup
-from hfr_celery.service.context import Context, Sender, send_by_celery, tell_nobody
+from hfr_celery.service.context import Sender, ServiceContext, send_by_celery, tell_nobody
 from hfr_celery.store.connection import Store
 
 _LONGEST_WAIT = 60
@@ -23,12 +23,12 @@ class NoStateError(HfrError):
 
 
 @contextmanager
-def open_context(*, create: bool = False, patience: float = 0) -> Iterator[Context]:
+def open_context(*, create: bool = False, patience: float = 0) -> Iterator[ServiceContext]:
     """A stopped private Redis is started just for the visit. Keep visits short: `hfr run` waits for them."""
     environment = Environment.read()
     with _reach(environment, create) as (url, sender), closing(Store(url, patience)) as store:
         store.check_format()
-        yield Context(environment, store, sender)
+        yield ServiceContext(environment, store, sender)
 
 
 @contextmanager

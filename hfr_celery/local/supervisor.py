@@ -15,7 +15,7 @@ from hfr_celery.local.children import Child
 from hfr_celery.local.locks import try_lock
 from hfr_celery.local.watching import release_experiments
 from hfr_celery.queues import Role
-from hfr_celery.service.context import Context, tell_nobody
+from hfr_celery.service.context import ServiceContext, tell_nobody
 from hfr_celery.store.connection import Store
 
 _REDIS = "redis"
@@ -31,7 +31,7 @@ class Supervisor:
         self._cleanup = ExitStack()
         self._disk = disk.Disk(environment)
         # A worker ticks as it starts, so this process needs no Celery of its own.
-        self.context = Context(environment, Store(environment.store_url), tell_nobody)
+        self.context = ServiceContext(environment, Store(environment.store_url), tell_nobody)
         self.context.settings = settings
 
     def __enter__(self) -> Self:

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
 from hfr_celery.config.environment import Environment
-from hfr_celery.core import operations
-from hfr_celery.core.errands import errand
-from hfr_celery.core.machines import NOT_WATCHED, Machine
+from hfr_celery.core.lifecycle import operations
+from hfr_celery.core.model.machines import NOT_WATCHED, Machine
+from hfr_celery.core.placement.orders import due_command
 from hfr_celery.local.access import open_context
 from hfr_celery.service.changes import update
-from hfr_celery.service.context import Context
-from hfr_celery.service.testbed_control import find_testbed
+from hfr_celery.service.commands.testbed_control import find_testbed
+from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.connection import Store
 
 _POLL = 0.02
@@ -19,7 +19,7 @@ _WAIT_FOR_ALL, _WAIT_FOR_ONE = 3, 12
 
 
 @contextmanager
-def open_watched(testbed: str | None = None) -> Iterator[Context]:
+def open_watched(testbed: str | None = None) -> Iterator[ServiceContext]:
     """Gives a context once `testbed`, or every testbed, has been looked at."""
     has_settings = Environment.read().config_path.exists()
     with open_context(create=has_settings) as context, ExitStack() as cleanup:
@@ -37,7 +37,7 @@ def open_watched(testbed: str | None = None) -> Iterator[Context]:
         yield context
 
 
-def release_experiments(context: Context) -> None:
+def release_experiments(context: ServiceContext) -> None:
     """After the last worker has stopped: queues its experiments again, and frees the machines reserved for them."""
     store = context.store
     if store.lab.is_watched():
@@ -73,13 +73,13 @@ def _is_in_order(store: Store) -> bool:
     """Every machine has been seen, and what was due on it, such as the end of a hold, is done."""
     orders, own_files, now = store.orders.standing(), store.lab.own_files(), store.control.now()
     return store.lab.has_layout() and all(
-        machine.was_tried and not errand(name, machine, orders, own_files, now)
+        machine.was_tried and not due_command(name, machine, orders, own_files, now)
         for name, machine in store.lab.machines(store.lab.layout().on_machine).items()
     )
 
 
 @contextmanager
-def _watching(context: Context) -> Iterator[None]:
+def _watching(context: ServiceContext) -> Iterator[None]:
     from hfr_celery.testbeds.watcher import Watcher
 
     watcher = Watcher(context.store, context.settings.dir_testbeds, lambda _: None)

@@ -13,8 +13,8 @@ from hfr_celery.config.descriptor import Descriptor, read_descriptor
 from hfr_celery.config.document import Location
 from hfr_celery.config.environment import user_path
 from hfr_celery.config.steps import Step
-from hfr_celery.core.runs import Program, StageName
-from hfr_celery.core.secrecy import MASK, is_secret_name, secret_values
+from hfr_celery.core.model.runs import Program, StageName
+from hfr_celery.core.templating.secrecy import MASK, is_secret_name, secret_values
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch
 

@@ -10,10 +10,10 @@ from hfr_celery.config.environment import user_path
 from hfr_celery.config.plan import Experiment, Plan, Workflow, read_plan
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.validation import nearest
-from hfr_celery.core.expansion import placeholders, texts_in
-from hfr_celery.core.inputs import set_secrets_aside
-from hfr_celery.core.policy import NO_NODE
-from hfr_celery.core.runs import Spec, StageName
+from hfr_celery.core.model.policy import NO_NODE
+from hfr_celery.core.model.runs import Spec, StageName
+from hfr_celery.core.templating.expansion import placeholders, texts_in
+from hfr_celery.core.templating.inputs import set_secrets_aside
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch, Planned, queue_order
 from hfr_celery.planning.programs import Programs, program_of

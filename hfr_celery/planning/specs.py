@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from hfr_celery.config.document import Location
 from hfr_celery.config.plan import RunEntry, WorkflowParameters
 from hfr_celery.config.validation import nearest
-from hfr_celery.core.expansion import Placeholder, Scope, expand, placeholders
-from hfr_celery.core.inputs import NAME_FIELD, planned_variables, run_name, run_variables, slice_variables
-from hfr_celery.core.runs import Spec, StageName
-from hfr_celery.core.secrecy import mask, secret_values
+from hfr_celery.core.model.runs import Spec, StageName
+from hfr_celery.core.templating.expansion import Placeholder, Scope, expand, placeholders
+from hfr_celery.core.templating.inputs import NAME_FIELD, planned_variables, run_name, run_variables, slice_variables
+from hfr_celery.core.templating.secrecy import mask, secret_values
 from hfr_celery.planning.batch import Batch
 
 MAX_INPUT_CHARACTERS = 65_535  # GitHub's limit for one dispatch

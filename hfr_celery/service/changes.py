@@ -4,17 +4,17 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from hfr_celery.core.blocks import Conditions
-from hfr_celery.core.runs import Attempt, Run
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.model.runs import Attempt, Run
 from hfr_celery.queues import Task
-from hfr_celery.service.context import Context
+from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.transactions import Change, ConflictError
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 
-def update(context: Context, number: int, rule: Callable[[Run, Conditions], T]) -> T | None:
+def update(context: ServiceContext, number: int, rule: Callable[[Run, Conditions], T]) -> T | None:
     """`rule` may be called several times, and only its last call counts. None if the run no longer exists."""
     while True:
         transaction = context.store.runs.transaction()
@@ -30,12 +30,16 @@ def update(context: Context, number: int, rule: Callable[[Run, Conditions], T]) 
 
 
 def update_attempt(
-    context: Context, number: int, hfr_id: str, rule: Callable[[Run, Attempt, Conditions], T]
+    context: ServiceContext, number: int, hfr_id: str, rule: Callable[[Run, Attempt, Conditions], T]
 ) -> T | None:
-    return update(context, number, lambda run, at: rule(run, found, at) if (found := run.attempt(hfr_id)) else None)
+    return update(
+        context,
+        number,
+        lambda run, conditions: rule(run, found, conditions) if (found := run.attempt(hfr_id)) else None,
+    )
 
 
-def announce(context: Context, changes: Iterable[Change]) -> None:
+def announce(context: ServiceContext, changes: Iterable[Change]) -> None:
     """Each transition becomes a task, which does what the new state calls for."""
     for change in changes:
         run = change.after

@@ -30,14 +30,14 @@ def tell_nobody(task: Task, arguments: dict[str, Any]) -> None:
     """For when no worker is running: the first tick of the next will find what there is to do."""
 
 
-class Context:
+class ServiceContext:
     """Settings and GitHub are loaded on first use, since reading the state needs neither."""
 
     def __init__(self, environment: Environment, store: Store, sender: Sender = send_by_celery) -> None:
         self.environment, self.store, self._sender = environment, store, sender
         self.stopping = threading.Event()
         self._at_work: Counter[str] = Counter()
-        self._room_changed = threading.Condition()
+        self._work_changed = threading.Condition()
 
     @cached_property
     def settings(self) -> "Settings":
@@ -48,7 +48,7 @@ class Context:
     @cached_property
     def github(self) -> "GitHub":
         from hfr_celery.github.client import connect
-        from hfr_celery.service.github_health import obey_rate_limit
+        from hfr_celery.service.github.availability import obey_rate_limit
 
         return connect(self.environment, lambda: obey_rate_limit(self))
 
@@ -63,15 +63,15 @@ class Context:
     @contextmanager
     def entering(self, work: str, at_once: int = 1, *, wait: bool = False) -> Iterator[bool]:
         """Bounds how many of this process's threads do the same work. Gives whether this one may."""
-        with self._room_changed:
-            entered = self._room_changed.wait_for(lambda: self._at_work[work] < at_once, None if wait else 0)
+        with self._work_changed:
+            entered = self._work_changed.wait_for(lambda: self._at_work[work] < at_once, None if wait else 0)
             self._at_work[work] += entered
         try:
             yield entered
         finally:
-            with self._room_changed:
+            with self._work_changed:
                 self._at_work -= Counter({work: entered})
-                self._room_changed.notify_all()
+                self._work_changed.notify_all()
 
     @contextmanager
     def next_turn(self, work: str) -> Iterator[bool]:

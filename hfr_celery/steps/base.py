@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_pascal
 from hfr_celery.config.document import Location
 from hfr_celery.config.steps import Step
 from hfr_celery.config.validation import VerdictName
-from hfr_celery.core.expansion import Expanded
+from hfr_celery.core.templating.expansion import Expanded
 
 if TYPE_CHECKING:
     from hfr_celery.steps.context import Context

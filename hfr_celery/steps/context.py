@@ -8,9 +8,9 @@ from pydantic import ValidationError
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
 from hfr_celery.config.validation import problems
-from hfr_celery.core.expansion import Scope, expand_text, map_text, placeholders
-from hfr_celery.core.secrecy import secret_values
-from hfr_celery.core.verdicts import Verdict, worst
+from hfr_celery.core.model.verdicts import Verdict, worst
+from hfr_celery.core.templating.expansion import Scope, expand_text, map_text, placeholders
+from hfr_celery.core.templating.secrecy import secret_values
 from hfr_celery.steps.base import AbortError, CommonParameters, Parameters, SoftError, StoppedError
 from hfr_celery.steps.execution import Execution
 from hfr_celery.steps.logbook import MAX_STEP_LOG, Transcript

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
-from hfr_celery.core.verdicts import Verdict, worst
+from hfr_celery.core.model.verdicts import Verdict, worst
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.execution import Execution
 from hfr_celery.steps.job import Job, Outcome

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hfr_celery.config.settings import LogLevel
-from hfr_celery.core.secrecy import is_secret_name, secret_values
+from hfr_celery.core.templating.secrecy import is_secret_name, secret_values
 from hfr_celery.steps.job import Job
 from hfr_celery.steps.logbook import ENTRY_WEIGHT, Logbook
 

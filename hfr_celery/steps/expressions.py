@@ -7,7 +7,7 @@ import ast
 import re
 from collections.abc import Sequence
 
-from hfr_celery.core.expansion import UNDEFINED, Expanded
+from hfr_celery.core.templating.expansion import UNDEFINED, Expanded
 from hfr_celery.steps.base import AbortError
 
 MAX_LENGTH = 100_000

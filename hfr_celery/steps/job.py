@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hfr_celery.config.settings import Settings
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.model.verdicts import Verdict
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 
 from hfr_celery.config.settings import LogLevel
-from hfr_celery.core.secrecy import mask
+from hfr_celery.core.templating.secrecy import mask
 
 MAX_LOG = 100 * 2**20  # characters, like the other limits here
 MAX_STEP_LOG = 10 * 2**20

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from hfr_celery.core.expansion import Expanded
+from hfr_celery.core.templating.expansion import Expanded
 from hfr_celery.steps.base import AbortError
 
 _SLOT = "\0"  # marks a value's place; no command can hold one

@@ -18,7 +18,7 @@ KEEPALIVE_SECONDS = 30
 
 
 @dataclass(frozen=True)
-class Login:
+class SshTarget:
     host: str
     port: int
     username: str
@@ -30,7 +30,7 @@ class Login:
         return self.host if self.port == 22 else f"[{self.host}]:{self.port}"
 
 
-def run_remotely(context: Context, login: Login, command: str) -> int | None:
+def run_remotely(context: Context, login: SshTarget, command: str) -> int | None:
     """The command's exit code; None if the connection ended without one."""
     try:
         key = asyncssh.read_private_key(login.key_file)
@@ -47,7 +47,7 @@ def run_remotely(context: Context, login: Login, command: str) -> int | None:
         raise SoftError(f"SSH to {login.username}@{login.address} failed: {str(error) or 'timed out'}") from None
 
 
-async def _until_stopped(context: Context, login: Login, key: asyncssh.SSHKey, command: str) -> int | None:
+async def _until_stopped(context: Context, login: SshTarget, key: asyncssh.SSHKey, command: str) -> int | None:
     session = asyncio.create_task(_session(context, login, key, command))
     try:
         while not session.done():
@@ -59,7 +59,7 @@ async def _until_stopped(context: Context, login: Login, key: asyncssh.SSHKey, c
     return session.result()
 
 
-async def _session(context: Context, login: Login, key: asyncssh.SSHKey, command: str) -> int | None:
+async def _session(context: Context, login: SshTarget, key: asyncssh.SSHKey, command: str) -> int | None:
     pins = _Pins(context.job.known_hosts, login.address)
     async with asyncssh.connect(
         login.host,

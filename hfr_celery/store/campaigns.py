@@ -6,8 +6,8 @@ from typing import Any
 
 from redis import WatchError
 
-from hfr_celery.core.campaigns import Campaign
-from hfr_celery.core.runs import Route, Run
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.runs import Route, Run
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, decode, decode_optional, encode
 from hfr_celery.store.indexes import IndexWriter
@@ -15,7 +15,7 @@ from hfr_celery.store.transactions import RECENT_CHANGES, ConflictError
 
 _CHUNK = 2000
 _OF_ONE_CAMPAIGN = (
-    *(keys.RUNS, keys.COUNTS, keys.ACTIVE, keys.SOUGHT, keys.QUEUES, keys.NAMES, keys.PROGRAMS, keys.ROUTES),
+    *(keys.RUNS, keys.COUNTS, keys.ACTIVE, keys.TO_SEARCH, keys.QUEUES, keys.NAMES, keys.PROGRAMS, keys.ROUTES),
     *(keys.STEP_LOGS, keys.FORECAST, keys.NOTIFIED, keys.SPANS, keys.LOST_IN_A_ROW),
 )
 

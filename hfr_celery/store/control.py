@@ -5,10 +5,10 @@ from contextlib import contextmanager, suppress
 
 from redis.exceptions import LockError
 
-from hfr_celery.core import blocks
-from hfr_celery.core.blocks import Block, Conditions
-from hfr_celery.core.policy import Policy
-from hfr_celery.core.runs import Route
+from hfr_celery.core.blocking import blocks
+from hfr_celery.core.blocking.blocks import Block, Conditions
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Route
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, decode_hash, decode_optional, encode, seconds
 
@@ -77,14 +77,14 @@ class Control:
         """Book the next moment at which a write may go to GitHub; returns the seconds until then."""
         return float(self._take_write_slot([keys.NEXT_WRITE], [interval * 1000])) / 1000
 
-    def add_due(self, lane: str, ranks: Mapping[int, int]) -> None:
-        self._redis.zadd(keys.due(lane), ranks)
+    def add_due(self, pool: str, ranks: Mapping[int, int]) -> None:
+        self._redis.zadd(keys.due(pool), ranks)
 
-    def pop_due(self, lane: str) -> int | None:
-        popped = self._redis.zpopmin(keys.due(lane))
+    def pop_due(self, pool: str) -> int | None:
+        popped = self._redis.zpopmin(keys.due(pool))
         return int(popped[0][0]) if popped else None
 
-    def first_in(self, name: str, period: float) -> bool:
+    def once_per(self, name: str, period: float) -> bool:
         """True for only one caller in each `period`."""
         return bool(self._redis.set(keys.mutex(name), 1, nx=True, px=max(1, int(period * 1000))))
 

@@ -2,10 +2,10 @@
 
 from collections import Counter, defaultdict
 
-from hfr_celery.core.campaigns import labels_of
-from hfr_celery.core.durations import REMEMBERED, result_of
-from hfr_celery.core.leftovers import EndedJob
-from hfr_celery.core.runs import Attempt, Run, State
+from hfr_celery.core.forecast.durations import REMEMBERED, result_of
+from hfr_celery.core.model.campaigns import labels_of
+from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.placement.leftovers import EndedJob
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, encode
 
@@ -26,7 +26,7 @@ class IndexWriter:
         self._counts.update(keys.count(label, node) for label in labels_of(after))
         if before:
             self._counts.subtract(keys.count(label, node) for label in labels_of(before))
-        queue = keys.queue(node, after.spec.target)
+        queue = keys.queue(node, after.spec.workflow_ref)
         if _is_in_queue(after):
             self._queued[queue][after.number] = after.rank
         elif before and _is_in_queue(before):
@@ -85,7 +85,7 @@ def _is_settled(run: Run) -> bool:
 def _sets_of(run: Run) -> set[str]:
     membership = {
         keys.ACTIVE: run.is_active,
-        keys.SOUGHT: any(attempt.is_sought for attempt in run.all_attempts()),
+        keys.TO_SEARCH: any(attempt.needs_search for attempt in run.all_attempts()),
         keys.started(run.spec.node): run.state is State.STARTED,
     }
     return {key for key, belongs in membership.items() if belongs}

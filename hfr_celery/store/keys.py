@@ -10,7 +10,7 @@ CAMPAIGN = "hfr:campaign"
 RUNS = "hfr:runs"  # sorted set of run numbers
 COUNTS = "hfr:counts"  # hash: "<label> <node>" -> runs
 ACTIVE = "hfr:active"  # set of runs with something under way
-SOUGHT = "hfr:sought"  # set of runs with a dispatch to look for
+TO_SEARCH = "hfr:sought"  # set of runs with a dispatch to look for
 QUEUES = "hfr:queues"  # set of the queue keys that have been used
 NAMES = "hfr:names"  # hash: hfr_id or GitHub run id -> run number
 PROGRAMS = "hfr:programs"  # hash: key -> Program
@@ -57,9 +57,9 @@ def run(number: int) -> str:
     return f"hfr:run:{number}"
 
 
-def queue(node: str, target: str) -> str:
+def queue(node: str, workflow_ref: str) -> str:
     """Sorted set of queued runs, by rank."""
-    return f"hfr:queue:{len(node)}:{node}:{target}"
+    return f"hfr:queue:{len(node)}:{node}:{workflow_ref}"
 
 
 def queue_parts(key: str) -> tuple[str, str]:
@@ -103,9 +103,9 @@ def machine_results(machine: str) -> str:
     return f"hfr:results:machine:{machine}"
 
 
-def due(lane: str) -> str:
+def due(pool: str) -> str:
     """Sorted set of runs for which a request to GitHub is due."""
-    return f"hfr:due:{lane}"
+    return f"hfr:due:{pool}"
 
 
 def mutex(name: str) -> str:

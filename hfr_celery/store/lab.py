@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from hfr_celery.core.lab import Lab, Testbed
-from hfr_celery.core.leftovers import EndedJob, sole_job_on
-from hfr_celery.core.machines import NOT_WATCHED, Machine, OwnFiles, Sighting, Span, out_of_sight
+from hfr_celery.core.model.lab import Lab, Testbed
+from hfr_celery.core.model.machines import NOT_WATCHED, Machine, OwnFiles, Sighting, Span, out_of_sight
+from hfr_celery.core.placement.leftovers import EndedJob, sole_job_on
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_optional, encode, seconds
 from hfr_celery.store.indexes import ENDED_JOB_MEMORY

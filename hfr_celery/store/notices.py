@@ -1,15 +1,15 @@
 """Things for people to see: signs of life, problems, refused requests, and the latest forecast."""
 
-from hfr_celery.core.outlook import Outlook
-from hfr_celery.core.records import Record
-from hfr_celery.core.suspects import Suspect
+from hfr_celery.core.forecast.summary import CampaignForecast
+from hfr_celery.core.model.records import Record
+from hfr_celery.core.placement.suspects import Suspect
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_hash, decode_optional, encode, text_hash
 
 _REFUSALS_KEPT = 20
 
 
-class Refusal(Record):
+class RefusedRequest(Record):
     at: float
     task: str
     task_id: str
@@ -36,18 +36,18 @@ class Notices:
     def problems(self) -> dict[str, str]:
         return text_hash(self._redis.hgetall(keys.PROBLEMS))
 
-    def add_refusal(self, refusal: Refusal) -> None:
+    def add_refusal(self, refusal: RefusedRequest) -> None:
         pipe = self._redis.pipeline().lpush(keys.REFUSALS, encode(refusal))
         pipe.ltrim(keys.REFUSALS, 0, _REFUSALS_KEPT - 1).execute()
 
-    def refusals(self) -> list[Refusal]:
-        return [decode(raw, Refusal) for raw in self._redis.lrange(keys.REFUSALS, 0, -1)]
+    def refusals(self) -> list[RefusedRequest]:
+        return [decode(raw, RefusedRequest) for raw in self._redis.lrange(keys.REFUSALS, 0, -1)]
 
-    def set_outlook(self, outlook: Outlook) -> None:
-        self._redis.set(keys.FORECAST, encode(outlook))
+    def set_forecast(self, forecast: CampaignForecast) -> None:
+        self._redis.set(keys.FORECAST, encode(forecast))
 
-    def outlook(self) -> Outlook | None:
-        return decode_optional(self._redis.get(keys.FORECAST), Outlook)
+    def forecast(self) -> CampaignForecast | None:
+        return decode_optional(self._redis.get(keys.FORECAST), CampaignForecast)
 
     def set_suspects(self, suspects: list[Suspect]) -> None:
         self._redis.set(keys.SUSPECTS, encode(suspects))

@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 
-from hfr_celery.core.errands import Removal, Standing
-from hfr_celery.core.machines import Hold
-from hfr_celery.core.records import Record
+from hfr_celery.core.model.machines import Hold
+from hfr_celery.core.model.records import Record
+from hfr_celery.core.placement.orders import Removal, StandingOrders
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_hash, encode, text_hash
 from hfr_celery.store.transactions import wake_watcher
@@ -14,12 +14,12 @@ class Orders:
     def __init__(self, redis: Client) -> None:
         self._redis = redis
 
-    def standing(self) -> Standing:
+    def standing(self) -> StandingOrders:
         pipe = self._redis.pipeline()
         for key in (keys.HOLDS, keys.WANTED, keys.REMOVALS, keys.HOST_KEYS):
             pipe.hgetall(key)
         holds, wanted, removals, host_keys = pipe.execute()
-        return Standing(
+        return StandingOrders(
             decode_hash(holds, Hold), text_hash(wanted), decode_hash(removals, Removal), text_hash(host_keys)
         )
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hfr_celery.core.records import Record
+from hfr_celery.core.model.records import Record
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode_hash, encode
 

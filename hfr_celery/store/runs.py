@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from hfr_celery.core.campaigns import Tally
-from hfr_celery.core.durations import Result
-from hfr_celery.core.room import Candidate
-from hfr_celery.core.runs import EXPERIMENTS, Event, Run, State
+from hfr_celery.core.forecast.durations import Result
+from hfr_celery.core.model.campaigns import Tally
+from hfr_celery.core.model.runs import EXPERIMENTS, Event, Run, State
+from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_optional, encode
 from hfr_celery.store.transactions import Transaction
@@ -16,9 +16,9 @@ from hfr_celery.store.transactions import Transaction
 _CHUNK = 500  # runs a request; small enough that Redis stays free for a hand-over
 
 
-class Queue(NamedTuple):
+class RunQueue(NamedTuple):
     node: str
-    target: str
+    workflow_ref: str
 
 
 class Update(NamedTuple):
@@ -61,8 +61,8 @@ class Runs:
     def any_active(self) -> bool:
         return bool(self._redis.exists(keys.ACTIVE))
 
-    def sought(self) -> list[int]:
-        return self._members(keys.SOUGHT)
+    def to_search(self) -> list[int]:
+        return self._members(keys.TO_SEARCH)
 
     def started(self, nodes: Iterable[str]) -> list[int]:
         return self._members(*map(keys.started, nodes))
@@ -88,16 +88,16 @@ class Runs:
         fields = [keys.count(state, node) for state in (State.STARTED, State.RUNNING)]
         return sum(int(count or 0) for count in self._redis.hmget(keys.COUNTS, fields))
 
-    def queues(self) -> list[Queue]:
-        return [Queue(*keys.queue_parts(key.decode())) for key in self._redis.smembers(keys.QUEUES)]
+    def queues(self) -> list[RunQueue]:
+        return [RunQueue(*keys.queue_parts(key.decode())) for key in self._redis.smembers(keys.QUEUES)]
 
-    def heads(self, wanted: Mapping[Queue, int]) -> list[Candidate]:
+    def heads(self, wanted: Mapping[RunQueue, int]) -> list[Candidate]:
         """So many runs from the front of each queue."""
         pipe = self._redis.pipeline(transaction=False)
         for queue, count in wanted.items():
             pipe.zrange(keys.queue(*queue), 0, count - 1, withscores=True)
         return [
-            Candidate(rank, int(number), queue.node, queue.target == EXPERIMENTS)
+            Candidate(rank, int(number), queue.node, queue.workflow_ref == EXPERIMENTS)
             for queue, head in zip(wanted, pipe.execute(), strict=True)
             for number, rank in head
         ]

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from redis import WatchError
 
-from hfr_celery.core.campaigns import Campaign
-from hfr_celery.core.runs import Event, Run, State
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.runs import Event, Run, State
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, encode
 from hfr_celery.store.indexes import IndexWriter

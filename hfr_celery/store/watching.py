@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
-from hfr_celery.core.lab import Testbed
-from hfr_celery.core.machines import Machine, Sighting, Span
+from hfr_celery.core.model.lab import Testbed
+from hfr_celery.core.model.machines import Machine, Sighting, Span
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, decode_hash, encode
 

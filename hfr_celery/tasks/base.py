@@ -12,7 +12,7 @@ from redis import RedisError
 from hfr_celery.celery import app
 from hfr_celery.config.environment import Environment
 from hfr_celery.queues import Task
-from hfr_celery.service.context import Context
+from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.connection import Store
 
 log = logging.getLogger(__name__)
@@ -21,9 +21,9 @@ _PATIENCE = 3
 
 
 @functools.cache
-def worker_context() -> Context:
+def worker_context() -> ServiceContext:
     environment = Environment.read()
-    return Context(environment, Store(environment.store_url, _PATIENCE))
+    return ServiceContext(environment, Store(environment.store_url, _PATIENCE))
 
 
 def hint(task: Task, *, visible: bool = False, one_at_a_time: bool = False) -> Callable[[Callable[..., Any]], Any]:

@@ -13,7 +13,7 @@ from hfr_celery.celery import app
 from hfr_celery.config.settings import Settings
 from hfr_celery.errors import HfrError
 from hfr_celery.queues import Queue, Task
-from hfr_celery.service import scheduler
+from hfr_celery.service.control import scheduler
 from hfr_celery.tasks.base import worker_context
 
 if TYPE_CHECKING:

@@ -14,15 +14,15 @@ from hfr_celery.config.validation import nearest
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.queues import Queue
 from hfr_celery.queues import Task as Hint
-from hfr_celery.service import requests
-from hfr_celery.service.context import Context
-from hfr_celery.store.notices import Refusal
+from hfr_celery.service.commands import requests
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.store.notices import RefusedRequest
 from hfr_celery.store.requests import Request
 from hfr_celery.tasks.base import hint, worker_context
 
 log = logging.getLogger(__name__)
 
-Handler = Callable[[Context, dict[str, Any], str], dict[str, Any]]
+Handler = Callable[[ServiceContext, dict[str, Any], str], dict[str, Any]]
 
 _HANDLERS: dict[str, Handler] = {
     "hfr.enqueue_run": requests.enqueue_run,
@@ -44,7 +44,7 @@ def _serve(task: "Task[Any, Any]", /, *positional: Any, **arguments: Any) -> dic
 
 
 @contextmanager
-def _until_answered(context: Context, task_id: str, task: str, arguments: dict[str, Any]) -> Iterator[None]:
+def _until_answered(context: ServiceContext, task_id: str, task: str, arguments: dict[str, Any]) -> Iterator[None]:
     """Keeps the request, which the queue no longer has, in case this worker or Redis fails."""
     store, is_answered = context.store, True
     store.requests.take(task_id, Request(task, arguments, store.control.now()))
@@ -59,7 +59,7 @@ def _until_answered(context: Context, task_id: str, task: str, arguments: dict[s
 
 
 @hint(Hint.RESEND_REQUESTS, one_at_a_time=True)
-def resend_requests(context: Context) -> None:
+def resend_requests(context: ServiceContext) -> None:
     """Under their own ids, so one whose worker was only slow is still carried out once."""
     store = context.store
     if store.control.backlog(Queue.REQUESTS):  # or copies would pile up while no worker takes them
@@ -75,7 +75,7 @@ def _refuse(task: str, task_id: str, reason: str) -> ClickException:
     """Records the refusal. `celery result` raises what a task raised, and shows only this type without a traceback."""
     store = worker_context().store
     log.warning("%s (%s) is refused: %s", task, task_id, reason)
-    store.notices.add_refusal(Refusal(store.control.now(), task, task_id, reason[:2000]))
+    store.notices.add_refusal(RefusedRequest(store.control.now(), task, task_id, reason[:2000]))
     return ClickException(f"{task} is refused: {reason}")
 
 

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 
 from redis import RedisError
 
-from hfr_celery.core.errands import Standing
-from hfr_celery.core.machines import OwnFiles
+from hfr_celery.core.model.machines import OwnFiles
+from hfr_celery.core.placement.orders import StandingOrders
 from hfr_celery.store.connection import Store
 from hfr_celery.store.watching import Lease
-from hfr_celery.testbeds.crew import Crew
+from hfr_celery.testbeds.connections import Connections
 from hfr_celery.testbeds.layout import Layout
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Watcher:
         """`on_change` gets the machines about which Redis has news."""
         self._store, self._on_change, self._layout = store, on_change, Layout(store, folder)
         self._id = secrets.token_hex(8)
-        self._crew = Crew(self._id)
+        self._connections = Connections(self._id)
         self._leading, self._writing = asyncio.Event(), asyncio.Lock()
         self._told_failures: dict[str, str] | None = None
         self._stopping = threading.Event()
@@ -78,35 +78,35 @@ class Watcher:
                 await asyncio.sleep(_PAUSE_AFTER_ERROR)
 
     async def _lead(self) -> None:
-        journal = self._crew.journal
+        observations = self._connections.observations
         await self._write_news()  # first, or a lease taken again would vouch for stale records
         lease = await self._call(self._keep_lease)
         if lease is Lease.OTHERS:
             self._leading.clear()
-            self._crew.connect({})
+            self._connections.connect({})
             await asyncio.sleep(_ROUND / 3)
             return
         if not self._leading.is_set():
             log.info("this worker now watches the testbeds")
-            journal.inherit(await self._call(self._store.watching.last_seen))
+            observations.inherit(await self._call(self._store.watching.last_seen))
         if lease is Lease.TAKEN or not self._leading.is_set():
-            journal.repeat_all()
+            observations.repeat_all()
             self._layout.forget_published()
-        self._crew.follow(*await self._call(self._read_orders, dict(self._crew.failures)))
+        self._connections.follow(*await self._call(self._read_orders, dict(self._connections.failures)))
         self._leading.set()
         await self._call(self._store.orders.wait, _ROUND)
 
     def _keep_lease(self) -> Lease:
         self._store.check_format()
-        self._crew.journal.set_clock(self._store.control.now())
+        self._connections.observations.set_clock(self._store.control.now())
         return self._store.watching.keep_lease(self._id)
 
-    def _read_orders(self, failures: dict[str, str]) -> tuple[Standing, OwnFiles]:
-        store, journal = self._store, self._crew.journal
-        store.orders.pin_first_keys(dict(journal.first_keys))
-        orders, now = store.orders.standing(), journal.now()
-        for machine in orders.host_keys.keys() & journal.pinned_keys.keys():
-            journal.first_keys.pop(machine, None)
+    def _read_orders(self, failures: dict[str, str]) -> tuple[StandingOrders, OwnFiles]:
+        store, observations = self._store, self._connections.observations
+        store.orders.pin_first_keys(dict(observations.first_keys))
+        orders, now = store.orders.standing(), observations.now()
+        for machine in orders.host_keys.keys() & observations.pinned_keys.keys():
+            observations.first_keys.pop(machine, None)
         for machine, hold in orders.holds.items():
             if hold.until is not None and hold.until <= now:
                 store.orders.end_hold(machine, hold)
@@ -123,24 +123,24 @@ class Watcher:
     async def _follow_topology(self) -> None:
         await self._leading.wait()
         if (logins := await self._call(self._layout.refresh)) is not None and self._leading.is_set():
-            self._crew.connect(logins)
-            await self._call(self._on_change, logins.keys() & self._crew.journal.machines.keys())
+            self._connections.connect(logins)
+            await self._call(self._on_change, logins.keys() & self._connections.observations.machines.keys())
         await asyncio.sleep(_TOPOLOGY_INTERVAL)
 
     async def _await_news(self) -> None:
-        await self._crew.journal.has_news.wait()
+        await self._connections.observations.has_news.wait()
         await self._write_news()
         await asyncio.sleep(_GATHERING_TIME)
 
     async def _write_news(self) -> None:
-        journal = self._crew.journal
+        observations = self._connections.observations
         async with self._writing:
-            news = list(journal.unwritten)
+            news = list(observations.unwritten)
             if news:
                 await self._call(self._store.watching.record, self._id, news)
-            del journal.unwritten[: len(news)]
-            if not journal.unwritten:
-                journal.has_news.clear()
+            del observations.unwritten[: len(news)]
+            if not observations.unwritten:
+                observations.has_news.clear()
             if news:
                 await self._call(self._on_change, {observation.name for observation in news})
 

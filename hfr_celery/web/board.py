@@ -7,12 +7,12 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Request
 
-from hfr_celery.core.campaigns import Campaign
-from hfr_celery.core.outlook import Outlook
-from hfr_celery.core.usage import Stretch
-from hfr_celery.service import forecasting, timeline
-from hfr_celery.service.context import Context
-from hfr_celery.service.mirror import RunMirror
+from hfr_celery.core.forecast.summary import CampaignForecast
+from hfr_celery.core.forecast.usage import Stretch
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.queries import forecasting, timeline
+from hfr_celery.service.queries.run_cache import RunCache
 
 _PATIENCE = 0.08  # seconds for which a request waits for a new projection, before it takes the last one
 _SHARE_OF_A_CORE = 0.05
@@ -24,13 +24,13 @@ class Projection(NamedTuple):
 
     campaign_id: str | None
     start: float
-    outlook: Outlook
+    forecast: CampaignForecast
     lanes: dict[str, list[Stretch]]
 
 
 class Board:
-    def __init__(self, context: Context) -> None:
-        self.context, self.store, self.mirror = context, context.store, RunMirror(context.store)
+    def __init__(self, context: ServiceContext) -> None:
+        self.context, self.store, self.run_cache = context, context.store, RunCache(context.store)
         self._latest: Projection | None = None
         self._fresh_until = 0.0
         self._making: Future[None] | None = None
@@ -48,11 +48,11 @@ class Board:
             making.result()
         return self._latest_of(campaign)
 
-    def outlook(self) -> Outlook | None:
+    def forecast(self) -> CampaignForecast | None:
         """The newer of the workers' forecast and the board's own."""
         projection = self.projection()
-        found = filter(None, (projection.outlook if projection else None, self.store.notices.outlook()))
-        return max(found, key=lambda outlook: outlook.made_at, default=None)
+        found = filter(None, (projection.forecast if projection else None, self.store.notices.forecast()))
+        return max(found, key=lambda forecast: forecast.made_at, default=None)
 
     def _latest_of(self, campaign: Campaign | None) -> Projection | None:
         latest = self._latest
@@ -60,11 +60,11 @@ class Board:
 
     def _project(self) -> None:
         began, campaign = time.thread_time(), self.store.campaigns.current()
-        runs = self.mirror.runs()
-        outlook, bookings = forecasting.forecast(self.store, runs=runs)
-        start = campaign.started_at if campaign else outlook.made_at - _PAST_WITHOUT_CAMPAIGN
-        lanes = timeline.lanes(self.store, runs, bookings, start, outlook.made_at)
-        self._latest = Projection(campaign.id if campaign else None, start, outlook, lanes)
+        runs = self.run_cache.runs()
+        forecast, bookings = forecasting.forecast(self.store, runs=runs)
+        start = campaign.started_at if campaign else forecast.made_at - _PAST_WITHOUT_CAMPAIGN
+        lanes = timeline.lanes(self.store, runs, bookings, start, forecast.made_at)
+        self._latest = Projection(campaign.id if campaign else None, start, forecast, lanes)
         self._fresh_until = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_A_CORE
 
 

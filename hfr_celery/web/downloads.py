@@ -6,8 +6,8 @@ from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
 
 from hfr_celery.exports.reports.formats import FORMATS
-from hfr_celery.service import exporting
-from hfr_celery.service.report import report
+from hfr_celery.service.monitor import exporting
+from hfr_celery.service.queries.report import report
 from hfr_celery.web.board import TheBoard
 
 router = APIRouter(prefix="/api", tags=["downloads"], default_response_class=Response)
@@ -27,7 +27,7 @@ def download_export(board: TheBoard, file: Literal["data.json", "data.csv", "tes
 
 @router.get("/reports/{kind}")
 def download_report(board: TheBoard, kind: Literal["markdown", "html", "junit"]) -> Response:
-    content = report(board.store, board.mirror.runs())
+    content = report(board.store, board.run_cache.runs())
     render, file, media_type = FORMATS[kind]
     return Response(render(content), headers=_saved_as(file), media_type=media_type)
 

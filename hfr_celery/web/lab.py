@@ -7,13 +7,14 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from msgspec import Struct
 from pydantic import Field
 
-from hfr_celery.core.lab import Testbed
-from hfr_celery.core.machines import Hold
-from hfr_celery.core.usage import Stretch, clipped, joined
-from hfr_celery.core.views import TestbedView
-from hfr_celery.service import forecasting, operating, testbed_control
-from hfr_celery.service.overview import Overview, overview
-from hfr_celery.service.testbeds import testbed_views
+from hfr_celery.core.forecast.usage import Stretch, clipped, joined
+from hfr_celery.core.model.lab import Testbed
+from hfr_celery.core.model.machines import Hold
+from hfr_celery.core.model.views import TestbedView
+from hfr_celery.service.commands import operating, testbed_control
+from hfr_celery.service.queries import forecasting
+from hfr_celery.service.queries.overview import Overview, overview
+from hfr_celery.service.queries.testbeds import testbed_views
 from hfr_celery.web import answers
 from hfr_celery.web.board import TheBoard
 
@@ -23,7 +24,7 @@ _STRETCHES_ACROSS = 300  # about as many as can be told apart in one lane
 _Seconds = Annotated[float | None, Query(ge=0, allow_inf_nan=False)]
 
 
-class NodeForecast(Struct):
+class NodeForecastView(Struct):
     node: str
     remaining: int
     unknown: int
@@ -43,7 +44,7 @@ class Forecast(Struct):
     deadline: float | None
     misses_deadline: bool
     assumptions: list[str]
-    nodes: list[NodeForecast]
+    nodes: list[NodeForecastView]
 
 
 class Lane(Struct):
@@ -84,8 +85,8 @@ def show_status(board: TheBoard) -> Response:
 @router.get("/forecast", responses=answers.of(Forecast | None))
 def show_forecast(board: TheBoard) -> Response:
     """Null until the campaign's first forecast is ready."""
-    outlook = board.outlook()
-    return answers.json(msgspec.convert(forecasting.answer(outlook), Forecast) if outlook else None)
+    forecast = board.forecast()
+    return answers.json(msgspec.convert(forecasting.answer(forecast), Forecast) if forecast else None)
 
 
 @router.get("/timeline", responses=answers.of(Timeline | None))
@@ -93,9 +94,9 @@ def show_timeline(board: TheBoard, past: _Seconds = None, ahead: _Seconds = None
     """The whole campaign, or at most `past` and `ahead` seconds around now. Null until the first one is ready."""
     if not (projection := board.projection()):
         return answers.json(None)
-    now, lab = projection.outlook.made_at, board.store.lab.layout()
+    now, lab = projection.forecast.made_at, board.store.lab.layout()
     start = projection.start if past is None else max(projection.start, now - past)
-    end = max(now, projection.outlook.not_before or now)
+    end = max(now, projection.forecast.not_before or now)
     end = end if ahead is None else min(end, now + ahead)
     shortest = (end - start) / _STRETCHES_ACROSS
     lanes = [

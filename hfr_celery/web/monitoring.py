@@ -9,10 +9,10 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from hfr_celery.core.machines import TestbedStatus
-from hfr_celery.core.verdicts import Verdict
-from hfr_celery.service import health
-from hfr_celery.service.overview import Overview, overview
+from hfr_celery.core.model.machines import TestbedStatus
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.service.queries import health
+from hfr_celery.service.queries.overview import Overview, overview
 from hfr_celery.store.connection import Store
 from hfr_celery.web import answers
 from hfr_celery.web.board import TheBoard
@@ -70,12 +70,12 @@ def _of_testbeds(picture: Overview) -> Iterator[GaugeMetricFamily]:
 
 
 def _of_times(picture: Overview) -> Iterator[GaugeMetricFamily]:
-    campaign, outlook = picture.campaign, picture.outlook
+    campaign, forecast = picture.campaign, picture.forecast
     for name, meaning, time in (
         ("campaign_start", "When the campaign began", campaign.started_at if campaign else None),
         ("campaign_finish", "When the campaign finished", campaign.finished_at if campaign else None),
         ("campaign_deadline", "The campaign's deadline", campaign.deadline if campaign else None),
-        ("forecast_finish", "When the campaign is expected to finish", outlook.finish_at if outlook else None),
+        ("forecast_finish", "When the campaign is expected to finish", forecast.finish_at if forecast else None),
     ):
         yield _gauge(f"{name}_timestamp_seconds", meaning, [], [] if time is None else [([], time)])
 

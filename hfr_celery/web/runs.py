@@ -6,11 +6,11 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from msgspec import Struct
 from pydantic import BaseModel, ConfigDict, Field
 
-from hfr_celery.core.runs import Run, State
-from hfr_celery.core.verdicts import Verdict
-from hfr_celery.core.views import RunView, run_view
-from hfr_celery.service import operating
-from hfr_celery.service.details import RunDetails, details
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.views import RunView, run_view
+from hfr_celery.service.commands import operating
+from hfr_celery.service.queries.details import RunDetails, details
 from hfr_celery.web import answers
 from hfr_celery.web.board import Board, TheBoard
 
@@ -62,7 +62,7 @@ NamedRun = Annotated[Run, Depends(_named_run)]
 def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
     operating.check_nodes(board.store, query.node)
     selection = operating.Selection(nodes=query.node, name=query.name, verdicts=query.verdict, states=query.state)
-    found = list(filter(selection.matches, board.mirror.runs()))
+    found = list(filter(selection.matches, board.run_cache.runs()))
     if words := query.q.casefold().split():
         found = [run for run in found if all(map(_searched_text(run).__contains__, words))]
     if query.order == "activity":

@@ -11,7 +11,7 @@ from redis import RedisError
 from hfr_celery.config import credentials
 from hfr_celery.config.environment import Environment
 from hfr_celery.errors import HfrError, InputError
-from hfr_celery.service.context import Context
+from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.connection import Store
 from hfr_celery.web.app import make_app
 from hfr_celery.web.board import Board
@@ -25,11 +25,11 @@ _SECONDS_TO_STOP = 1
 def serve() -> None:
     host, environment = os.environ.get("HFR_BOARD_HOST") or "127.0.0.1", Environment.read()
     token = credentials.credential(environment, credentials.API_TOKEN)
-    board = Board(Context(environment, Store(environment.store_url)))
+    board = Board(ServiceContext(environment, Store(environment.store_url)))
     with _listen(host, os.environ.get("HFR_BOARD_PORT") or "8080") as listener:
         with suppress(RedisError):  # every request says so until it is back
             board.store.check_format()
-            board.mirror.runs()
+            board.run_cache.runs()
         sys.setswitchinterval(_THREAD_TURN)
         config = uvicorn.Config(
             make_app(board, token, on_loopback=is_loopback(listener.getsockname()[0])),

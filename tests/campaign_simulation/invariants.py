@@ -4,8 +4,8 @@ import random
 from collections import Counter
 from itertools import pairwise
 
-from hfr_celery.core.runs import Conclusion, State
-from hfr_celery.core.states import TRANSITIONS
+from hfr_celery.core.lifecycle.states import TRANSITIONS
+from hfr_celery.core.model.runs import Conclusion, State
 from tests.campaign_simulation.manager import Manager
 from tests.campaign_simulation.world import SLOT_NODE, World
 

@@ -3,15 +3,17 @@
 import itertools
 from collections import Counter
 
-from hfr_celery.core import agenda, blocks, dispatching, following, leftovers, operations, scheduling, stages
-from hfr_celery.core.agenda import Call
-from hfr_celery.core.blocks import Block, Conditions
-from hfr_celery.core.errands import Removal, Reserve, Standing, errand
-from hfr_celery.core.leftovers import EndedJob
-from hfr_celery.core.machines import Hold, OwnFiles, Sighting, in_sight, out_of_sight
-from hfr_celery.core.policy import Policy
-from hfr_celery.core.room import Candidate
-from hfr_celery.core.runs import Run, Spec, Stage, StageName, State, WorkflowRun
+from hfr_celery.core.blocking import blocks
+from hfr_celery.core.blocking.blocks import Block, Conditions
+from hfr_celery.core.lifecycle import actions, dispatching, following, operations, stages
+from hfr_celery.core.lifecycle.actions import Call
+from hfr_celery.core.model.machines import Hold, OwnFiles, Sighting, in_sight, out_of_sight
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Run, Spec, Stage, StageName, State, WorkflowRun
+from hfr_celery.core.placement import leftovers, scheduling
+from hfr_celery.core.placement.capacity import Candidate
+from hfr_celery.core.placement.leftovers import EndedJob
+from hfr_celery.core.placement.orders import Removal, Reserve, StandingOrders, due_command
 from tests.campaign_simulation.world import SLOT_NODE
 
 OWN_FILES = OwnFiles("0")
@@ -39,7 +41,7 @@ class Manager:
         self._ids = map(str, itertools.count(1))
 
     @property
-    def at(self):
+    def conditions(self):
         return Conditions(self.world.now, self.policy, self.blocks, self.ticked_at, self.recovered_at)
 
     @property
@@ -51,7 +53,7 @@ class Manager:
     def work(self):
         """Yields after each piece."""
         self._watch()
-        pieces = [self._schedule, self._run_errands, self._search, self._operate, self._clear_leftovers]
+        pieces = [self._schedule, self._run_commands, self._search, self._operate, self._clear_leftovers]
         pieces += [self._tick] * (self.world.now % self.policy.tick_interval == 0)
         pieces += [lambda run=run: self._advance(run) for run in self.runs if run.is_active]
         for piece in self.rng.sample(pieces, len(pieces)):
@@ -74,19 +76,23 @@ class Manager:
         self.ticked_at = self.world.now
         if self.world.is_up and self.blocks.pop(blocks.OUTAGE, None):
             self.recovered_at = self.world.now
-        for run in filter(agenda.needs_review, self.runs):
-            agenda.review(run, self.at, lambda node: [self.machines[name] for name in self.lab.machines_of(node)])
+        for run in filter(actions.has_timers, self.runs):
+            actions.check_timers(
+                run, self.conditions, lambda node: [self.machines[name] for name in self.lab.machines_of(node)]
+            )
 
     def _schedule(self):
-        at = self.at
+        conditions = self.conditions
         for nodes in sorted({self.lab.pool_of(run.spec.node) for run in self.runs}):
             runs = [run for run in self.runs if run.spec.node in nodes]
             queued = [
                 Candidate(run.rank, run.number, run.spec.node, run.spec.is_experiment)
                 for run in runs
-                if run.state is State.QUEUED and not run.paused and not at.start_block(run.spec.node, run.spec.target)
+                if run.state is State.QUEUED
+                and not run.paused
+                and not conditions.start_block(run.spec.node, run.spec.workflow_ref)
             ]
-            starting = (queued, self.runs.__getitem__, self._ids.__next__, at.now)
+            starting = (queued, self.runs.__getitem__, self._ids.__next__, conditions.now)
             if nodes == (SLOT_NODE,):
                 scheduling.fill_slots(2 - sum(bool(run.current) for run in runs), *starting)
                 continue
@@ -95,7 +101,7 @@ class Manager:
             pool = scheduling.Pool(
                 self.lab, nodes, self.machines, set(self.holds), locks, started, self.sightings, OWN_FILES
             )
-            scheduling.start_runs(scheduling.settle_claims(pool, at.now), self.lab, *starting)
+            scheduling.start_runs(scheduling.settle_claims(pool, conditions.now), self.lab, *starting)
 
     def _github_answers(self):
         if not self.world.is_up:
@@ -104,7 +110,7 @@ class Manager:
 
     def _advance(self, run):
         self._run_steps(run)
-        if action := agenda.next_action(run, self.at):
+        if action := actions.next_action(run, self.conditions):
             {Call.DISPATCH: self._dispatch, Call.READ: self._read, Call.CANCEL: self._cancel}[action.call](
                 run, action.attempt
             )
@@ -117,14 +123,14 @@ class Manager:
         self.posts[attempt.hfr_id] += 1
         self.run_of[attempt.hfr_id] = run.number
         if not self._github_answers() or world.meets("lost requests", 0.15):
-            dispatching.unanswered(run, attempt, self.at, "502")
+            dispatching.unanswered(run, attempt, self.conditions, "502")
         elif world.meets("refusals", 0.1):
-            self.rng.choice([dispatching.not_made, dispatching.rejected])(run, attempt, self.at, "4xx")
+            self.rng.choice([dispatching.not_made, dispatching.rejected])(run, attempt, self.conditions, "4xx")
         else:
             job = world.add_job(run.spec.node, attempt.hfr_id)
             if not (world.meets("crashes", 0.1) or world.meets("lost replies", 0.2)):
                 dispatching.accepted(
-                    run, attempt, None if "old server" in world.troubles else WorkflowRun(job.id), self.at
+                    run, attempt, None if "old server" in world.troubles else WorkflowRun(job.id), self.conditions
                 )
 
     def _shown(self, job):
@@ -133,24 +139,24 @@ class Manager:
     def _search(self):
         now = self.world.now
         sought = [(run, a) for run in self.runs for a in run.all_attempts() if dispatching.is_search_due(run, a, now)]
-        if sought and not self.at.github_block and self._github_answers():
+        if sought and not self.conditions.github_block and self._github_answers():
             listed = {job.hfr_id: job for job in self.world.jobs.values() if self._shown(job)}
             for run, attempt in sought:
                 if job := listed.get(attempt.hfr_id):
-                    dispatching.found(run, attempt, self.at, job.report())
+                    dispatching.found(run, attempt, self.conditions, job.report())
                 else:
-                    dispatching.not_found(run, attempt, self.at)
+                    dispatching.not_found(run, attempt, self.conditions)
 
     def _read(self, run, attempt):
         job = self.world.jobs[attempt.github.id]
         if not self._github_answers():
             return
         if job.id in self.sightings:
-            following.credit(run, attempt, self.sightings[job.id], self.lab, self.world.now)
+            following.record_sighting(run, attempt, self.sightings[job.id], self.lab, self.world.now)
         if job.deleted or job.visible_at > self.world.now >= job.visible_at - 2:
-            following.denied(run, attempt, self.at)
+            following.denied(run, attempt, self.conditions)
         else:
-            following.reported(run, attempt, job.report(), "", self.at)
+            following.reported(run, attempt, job.report(), "", self.conditions)
         if attempt.is_dead:
             self.ended_jobs[job.id] = EndedJob(self.world.now, attempt.github.run_attempt)
 
@@ -185,14 +191,14 @@ class Manager:
                 job = self.world.jobs[machine.reservation.github_id]
                 self.ended_jobs[job.id] = leftovers.reread(ended, None if job.deleted else job.report(), now)
                 if self.ended_jobs[job.id] == ended and ended.dead_since is not None:
-                    self._run_errands({name: Removal(machine.reservation, now + 1)})
+                    self._run_commands({name: Removal(machine.reservation, now + 1)})
 
-    def _run_errands(self, removals=None):
+    def _run_commands(self, removals=None):
         attempts = (run.current for run in self.runs if run.current and run.spec.is_experiment)
-        orders = Standing(self.holds, {a.claim: a.hfr_id for a in attempts if a.claim}, removals or {}, {})
+        orders = StandingOrders(self.holds, {a.claim: a.hfr_id for a in attempts if a.claim}, removals or {}, {})
         reservations = self.world.reservations
         for name, machine in self.machines.items():
-            due = errand(name, machine, orders, OWN_FILES, self.world.now)
+            due = due_command(name, machine, orders, OWN_FILES, self.world.now)
             if isinstance(due, Reserve):
                 reservations.setdefault(name, (due.file,))
             elif due and reservations.get(name) == due.files:
@@ -203,7 +209,7 @@ class Manager:
         world, run = self.world, self.rng.choice(self.runs)
         if world.now > 60:  # the operator lets the campaign end
             self.holds.clear()
-            operations.set_paused(run, self.at, paused=False)
+            operations.set_paused(run, self.conditions, paused=False)
             self._release_unknown_dead()
         elif world.meets("holds", 0.05):
             name = self.rng.choice(list(self.lab.on_machine))
@@ -213,10 +219,10 @@ class Manager:
             self.restarted.add(run.number)
             self.rng.choice(
                 [
-                    lambda: operations.cancel(run, self.at, rerun=self.rng.random() < 0.5),
-                    lambda: operations.retry(run, self.at),
-                    lambda: operations.set_prio(run, self.at, prio=1),
-                    lambda: operations.set_paused(run, self.at, paused=not run.paused),
+                    lambda: operations.cancel(run, self.conditions, rerun=self.rng.random() < 0.5),
+                    lambda: operations.retry(run, self.conditions),
+                    lambda: operations.set_prio(run, self.conditions, prio=1),
+                    lambda: operations.set_paused(run, self.conditions, paused=not run.paused),
                 ]
             )()
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from hfr_celery.core.lab import Lab, Testbed
-from hfr_celery.core.runs import WorkflowRun
+from hfr_celery.core.model.lab import Lab, Testbed
+from hfr_celery.core.model.runs import WorkflowRun
 
 NODES = ("a", "b", "c")
 SLOT_NODE = "cloud"

@@ -4,13 +4,14 @@ from collections import Counter
 import pytest
 import redis
 
-from hfr_celery.core import lab, operations, states
-from hfr_celery.core.campaigns import Campaign
-from hfr_celery.core.machines import in_sight
-from hfr_celery.core.runs import Conclusion, Run, Spec, State
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.lifecycle import operations, states
+from hfr_celery.core.model import lab
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.machines import in_sight
+from hfr_celery.core.model.runs import Conclusion, Run, Spec, State
+from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.errors import HfrError
-from hfr_celery.service.scheduler import has_first_fill
+from hfr_celery.service.control.scheduler import has_first_fill
 from hfr_celery.store import keys
 from hfr_celery.store.connection import Store
 from hfr_celery.store.runs import Queue

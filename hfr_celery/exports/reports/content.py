@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from hfr_celery.core.campaigns import Campaign
-from hfr_celery.core.usage import Use
-from hfr_celery.core.verdicts import Verdict
-from hfr_celery.core.views import RunView
+from hfr_celery.core.forecast.usage import Use
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.views import RunView
 
 
 class Try(NamedTuple):

@@ -2,7 +2,7 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.exports.reports.content import Report
 from hfr_celery.exports.reports.sections import TITLE, sections, summary
 

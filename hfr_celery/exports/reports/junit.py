@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hfr_celery import wording
-from hfr_celery.core.runs import State
-from hfr_celery.core.verdicts import Verdict
-from hfr_celery.core.views import RunView
+from hfr_celery.core.model.runs import State
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.views import RunView
 from hfr_celery.exports.reports.content import Report, ReportedRun
 
 # XML cannot hold these even when they are escaped.

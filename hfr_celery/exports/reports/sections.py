@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from hfr_celery import wording
-from hfr_celery.core.runs import State
-from hfr_celery.core.usage import Use
-from hfr_celery.core.verdicts import Verdict
-from hfr_celery.core.views import RunView
+from hfr_celery.core.forecast.usage import Use
+from hfr_celery.core.model.runs import State
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.views import RunView
 from hfr_celery.exports.reports.content import MachineUse, Report
 
 TITLE = "HFR campaign report"

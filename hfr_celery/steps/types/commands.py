@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, PlainValidator
 
-from hfr_celery.core.expansion import Expanded
+from hfr_celery.core.templating.expansion import Expanded
 from hfr_celery.steps.base import Host, Port, SoftError, StepType, Text, as_template
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.programs import run_program
@@ -42,9 +42,9 @@ class CliSsh(StepType):
     command: Annotated[Expanded, PlainValidator(_word, json_schema_input_type=str)]
 
     def run(self, context: Context) -> None:
-        from hfr_celery.steps.ssh import Login, run_remotely
+        from hfr_celery.steps.ssh import SshTarget, run_remotely
 
-        login = Login(self.hostname, self.port, self.username, self.certificate)
+        login = SshTarget(self.hostname, self.port, self.username, self.certificate)
         check_exit(run_remotely(context, login, script(self.command)))
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.validation import VerdictName
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.steps.base import AbortError, SoftError, StepType, Text
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.logbook import MAX_TRANSCRIPT

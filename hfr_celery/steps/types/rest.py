@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from hfr_celery.config.settings import LogLevel, Positive
 from hfr_celery.config.validation import any_case
-from hfr_celery.core.expansion import Expanded
+from hfr_celery.core.templating.expansion import Expanded
 from hfr_celery.steps.base import AbortError, Host, Port, StepType, Template, Text, as_template
 from hfr_celery.steps.context import Context
 

@@ -11,8 +11,8 @@ import yaml
 from pydantic import AfterValidator, Field
 
 from hfr_celery.config.validation import VerdictName
-from hfr_celery.core.expansion import map_text
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.templating.expansion import map_text
 from hfr_celery.steps.base import AbortError, OneOrMany, StepType, Text
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.execution import numbered

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import Field
 
 from hfr_celery.config.settings import LogLevel, Tap
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.steps.base import SoftError, StepType, Text
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.programs import run_program

@@ -29,9 +29,9 @@ export function nodeTable({ nodes, now }, forecast) {
 
 function timeLeft({ node, progress }, forecast, now) {
   if (progress.states.finished === progress.total) return muted("done");
-  const outlook = forecast?.nodes.find((candidate) => candidate.node === node);
-  if (outlook?.unserved) return h("span", { class: "Fail" }, "no machine");
-  if (!outlook?.not_before) return muted("unknown");
-  const text = `${outlook.finish_at ? "" : "≥ "}${span(outlook.not_before - now)}`;
-  return h(node === forecast.bottleneck ? "strong" : "span", { title: moment(outlook.not_before) }, text);
+  const expected = forecast?.nodes.find((candidate) => candidate.node === node);
+  if (expected?.unserved) return h("span", { class: "Fail" }, "no machine");
+  if (!expected?.not_before) return muted("unknown");
+  const text = `${expected.finish_at ? "" : "≥ "}${span(expected.not_before - now)}`;
+  return h(node === forecast.bottleneck ? "strong" : "span", { title: moment(expected.not_before) }, text);
 }

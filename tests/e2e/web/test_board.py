@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from hfr_celery.service import operating, testbed_control
+from hfr_celery.service.commands import operating, testbed_control
 from hfr_celery.simulator import Fate
 from tests.e2e.service.clients import get
 from tests.integration.web.serving import TOKEN, serving

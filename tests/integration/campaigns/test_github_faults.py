@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from hfr_celery.errors import InputError
-from hfr_celery.service import operating
+from hfr_celery.service.commands import operating
 from hfr_celery.simulator import Fate, Workflow
 from tests.sites import entry, suites
 from tests.waiting import wait_until
@@ -33,7 +33,9 @@ def test_an_old_busy_server_with_late_titles_and_stale_lists_loses_nothing(make_
     engine.job(1)
     engine.lab.jobs.add_other_runs(350)
     assert_each_ran_once(engine, 2)
-    assert {run.shown.testbed for run in engine.runs()} == {job.testbed for job in engine.lab.jobs.dispatched}
+    assert {run.deciding_attempt.testbed for run in engine.runs()} == {
+        job.testbed for job in engine.lab.jobs.dispatched
+    }
 
 
 def test_a_fresh_id_may_be_unknown_for_many_ticks(make_engine):

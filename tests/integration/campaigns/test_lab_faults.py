@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from hfr_celery.core.runs import State
-from hfr_celery.service import testbed_control
+from hfr_celery.core.model.runs import State
+from hfr_celery.service.commands import testbed_control
 from hfr_celery.simulator import Fate, Timing
 from hfr_celery.testbeds import link
 from tests.sites import entry, suites
@@ -57,7 +57,7 @@ def test_a_claim_moves_when_somebody_else_takes_its_machine(make_engine):
     engine.pass_ticks(3)
     assert len(engine.lab.jobs.dispatched) == 1
     arrive(job)
-    assert engine.reaches("finished").shown.testbed == other.testbeds["2n-icx"]
+    assert engine.reaches("finished").deciding_attempt.testbed == other.testbeds["2n-icx"]
 
 
 def test_a_job_that_lands_elsewhere_frees_the_machine_that_it_claimed(make_engine):
@@ -162,7 +162,7 @@ def test_a_hanging_host_does_not_hold_up_the_others(make_engine):
     engine = make_engine(TWO)
     engine.lab.machines[0].hang()
     engine.start(entry(suite=suites(2)))
-    assert engine.reaches("finished", 2).shown.testbed == SECOND
+    assert engine.reaches("finished", 2).deciding_attempt.testbed == SECOND
     assert engine.testbed(0).status == "unreachable"
 
 
@@ -177,7 +177,7 @@ def test_a_host_that_drops_out_gets_no_run_until_it_is_back(make_engine, monkeyp
     engine.pass_ticks(2)
     assert not engine.lab.jobs.dispatched
     engine.lab.machines[0].come_up()
-    assert engine.finish()[0].shown.testbed == FIRST
+    assert engine.finish()[0].deciding_attempt.testbed == FIRST
 
 
 def test_a_changed_host_key_gets_no_password_until_it_is_trusted(make_engine):
@@ -201,7 +201,7 @@ def test_topology_files_take_effect_while_running_and_free_no_claim(make_engine)
     wait_until(lambda: engine.testbed().retired)
     assert engine.testbed().pre_reserved_by == job.hfr_id
     arrive(job)
-    assert engine.reaches("finished").shown.testbed == FIRST
+    assert engine.reaches("finished").deciding_attempt.testbed == FIRST
     engine.alert("has queued runs and no testbed")
     (folder / "later").rename(folder / f"{SECOND}.yaml")
     assert engine.reaches("started", 2).current.testbed == SECOND

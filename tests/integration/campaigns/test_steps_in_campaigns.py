@@ -6,8 +6,8 @@ import psutil
 import pytest
 import redis
 
-from hfr_celery.service import operating
-from hfr_celery.service.details import details
+from hfr_celery.service.commands import operating
+from hfr_celery.service.queries.details import details
 from hfr_celery.simulator import Fate
 from tests.sites import entry, suites
 from tests.waiting import wait_until
@@ -66,7 +66,7 @@ def test_an_after_step_reads_a_report_and_turns_a_pass_into_a_fail(make_engine, 
     ]
     engine = make_engine().start(entry(after=after))
     [run] = engine.finish()
-    assert (run.shown.github.conclusion, run.verdict, engine.site.records()[0]["verdict"]) == (
+    assert (run.deciding_attempt.github.conclusion, run.verdict, engine.site.records()[0]["verdict"]) == (
         "success",
         "Fail",
         "Fail",

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from hfr_celery.core.expansion import Scope, expand_text
+from hfr_celery.core.templating.expansion import Scope, expand_text
 from hfr_celery.steps.base import AbortError
 from hfr_celery.steps.shell import script
 

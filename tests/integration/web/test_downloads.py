@@ -1,8 +1,8 @@
 from xml.etree import ElementTree
 
-from hfr_celery.core.usage import Use
-from hfr_celery.service import testbed_control
-from hfr_celery.service.report import report
+from hfr_celery.core.forecast.usage import Use
+from hfr_celery.service.commands import testbed_control
+from hfr_celery.service.queries.report import report
 from tests.sites import entry
 from tests.waiting import wait_until
 

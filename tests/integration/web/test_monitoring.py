@@ -2,7 +2,7 @@ import re
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from hfr_celery.service.context import Context
+from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.connection import Store
 from tests.integration.web.serving import serving
 from tests.sites import entry, suites
@@ -27,7 +27,7 @@ def test_health_follows_the_ticks(engine, api):
 
 def test_without_redis_the_page_loads_and_answers_say_why(engine, tmp_path):
     store = Store(f"unix://:redis-password@{tmp_path}/none.sock")
-    with serving(Context(engine.context.environment, store)) as api:
+    with serving(ServiceContext(engine.context.environment, store)) as api:
         assert api.get("/").status_code == 200
         for answer in map(api.get, ("/healthz", "/metrics", "/api/runs")):
             assert answer.status_code == 503

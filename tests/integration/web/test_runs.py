@@ -1,4 +1,4 @@
-from hfr_celery.service import operating
+from hfr_celery.service.commands import operating
 from tests.sites import entry, suites
 from tests.waiting import wait_until
 

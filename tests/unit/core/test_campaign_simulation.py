@@ -1,4 +1,4 @@
-from hfr_celery.core.states import TRANSITIONS
+from hfr_celery.core.lifecycle.states import TRANSITIONS
 from tests.campaign_simulation.invariants import play
 
 

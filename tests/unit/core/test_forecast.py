@@ -1,11 +1,11 @@
-from hfr_celery.core.durations import Result, job_of, usual_seconds
-from hfr_celery.core.forecast import Booking, Outset, Work, play
-from hfr_celery.core.lab import Lab
-from hfr_celery.core.lab import Testbed as Bed
-from hfr_celery.core.policy import Policy
-from hfr_celery.core.room import Candidate
-from hfr_celery.core.runs import Spec
-from hfr_celery.core.suspects import failing_streak, suspect
+from hfr_celery.core.forecast.bookings import Booking, Outset, Work, play
+from hfr_celery.core.forecast.durations import Result, job_of, usual_seconds
+from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.model.lab import Testbed as Bed
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.placement.capacity import Candidate
+from hfr_celery.core.placement.suspects import failing_streak, suspect
 
 LAB = Lab([Bed("a1", "a", "m", 1), Bed("a2", "a", "m", 2), Bed("b1", "b", "m", 1)])
 

@@ -2,21 +2,21 @@ import itertools
 
 import pytest
 
-from hfr_celery.core import agenda, dispatching, following, operations, states
-from hfr_celery.core.agenda import Call
-from hfr_celery.core.blocks import OUTAGE, PAUSE, Block, Conditions
-from hfr_celery.core.lab import Lab
-from hfr_celery.core.lab import Testbed as Bed
-from hfr_celery.core.machines import Machine, Sighting
-from hfr_celery.core.policy import Policy
-from hfr_celery.core.runs import Conclusion, Run, Spec, StageName, State, WorkflowRun
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.blocking.blocks import OUTAGE, PAUSE, Block, Conditions
+from hfr_celery.core.lifecycle import actions, dispatching, following, operations, states
+from hfr_celery.core.lifecycle.actions import Call
+from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.model.lab import Testbed as Bed
+from hfr_celery.core.model.machines import Machine, Sighting
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Conclusion, Run, Spec, StageName, State, WorkflowRun
+from hfr_celery.core.model.verdicts import Verdict
 
 LAB = Lab([Bed("tb1", "2n", "host", 1), Bed("tb2", "2n", "host", 2)])
 DOWN = {OUTAGE: Block(OUTAGE, "down", 0)}
 
 
-def at(now, blocks=None, recovered_at=0, **policy):
+def conditions(now, blocks=None, recovered_at=0, **policy):
     return Conditions(now, Policy(**{"slots": {"cloud": 1}} | policy), blocks or {}, now, recovered_at)
 
 
@@ -32,13 +32,13 @@ def send(run, hfr_id="0000000001", now=0):
 
 def started(run=None, hfr_id="0000000001"):
     run = send(run or queued(), hfr_id)
-    dispatching.accepted(run, run.current, WorkflowRun(7), at(0))
+    dispatching.accepted(run, run.current, WorkflowRun(7), conditions(0))
     return run
 
 
 def running():
     run = started()
-    following.credit(run, run.current, Sighting("host:2"), LAB, 1)
+    following.record_sighting(run, run.current, Sighting("host:2"), LAB, 1)
     return run
 
 
@@ -53,7 +53,7 @@ def moves(run):
 def taken_for_lost():
     run = send(queued())
     for now in (0, 300):
-        dispatching.not_found(run, run.current, at(now))
+        dispatching.not_found(run, run.current, conditions(now))
     return run
 
 
@@ -67,9 +67,9 @@ def test_a_started_run_claims_its_machine_and_is_due_for_one_dispatch():
     run = queued()
     states.start(run, "0000000001", 0, "host:1", "tb1")
     assert (moves(run), run.current.claim) == (["queued>started"], "host:1")
-    assert agenda.next_action(run, at(0)).call is Call.DISPATCH
+    assert actions.next_action(run, conditions(0)).call is Call.DISPATCH
     dispatching.mark_sent(run.current, "my_run_id", 0)
-    assert agenda.next_action(run, at(10**6)) is None
+    assert actions.next_action(run, conditions(10**6)) is None
 
 
 def test_a_run_seen_on_another_testbed_is_running_there_and_gives_up_its_claim():
@@ -80,7 +80,7 @@ def test_a_run_seen_on_another_testbed_is_running_there_and_gives_up_its_claim()
 @pytest.mark.parametrize(("node", "state"), [("cloud", State.RUNNING), ("2n", State.STARTED)])
 def test_in_progress_means_running_only_on_a_slot(node, state):
     run = started(queued(node))
-    report(run, at(5), "in_progress")
+    report(run, conditions(5), "in_progress")
     assert run.state is state
 
 
@@ -100,16 +100,16 @@ def test_in_progress_means_running_only_on_a_slot(node, state):
 )
 def test_a_completed_run_finishes_with_its_conclusions_verdict(make, conclusion, verdict):
     run = make()
-    report(run, at(9), conclusion=conclusion)
+    report(run, conditions(9), conclusion=conclusion)
     assert (run.state, run.conclusion, run.verdict, run.nr_of_runs) == ("finished", "success", verdict, 1)
-    assert run.shown.testbed == ("tb2" if make is running else "")
+    assert run.deciding_attempt.testbed == ("tb2" if make is running else "")
 
 
 @pytest.mark.parametrize("make", [started, running])
 def test_a_cancelled_run_finishes_when_re_runs_are_off(make):
     run = make()
     source = run.state
-    report(run, at(9), conclusion="cancelled")
+    report(run, conditions(9), conclusion="cancelled")
     assert moves(run)[-2:] == [f"{source}>canceled", "canceled>finished"]
     assert (run.conclusion, run.verdict) == (Conclusion.CANCELLED, Verdict.CANCEL)
 
@@ -118,7 +118,7 @@ def test_a_cancelled_run_goes_to_the_front_of_its_priority_until_its_re_runs_are
     run = Run(9, Spec("2n", "name", "perf", "master"), 5)
     for attempt in range(3):
         assert run.state is State.QUEUED
-        report(started(run, str(attempt)), at(9, re_run_canceled=True, max_re_runs=2), conclusion="cancelled")
+        report(started(run, str(attempt)), conditions(9, re_run_canceled=True, max_re_runs=2), conclusion="cancelled")
     assert Run(1, run.spec, 4).rank < run.rank < Run(1, run.spec, 5).rank
     assert (moves(run).count("canceled>queued"), run.state, run.nr_of_runs) == (2, State.FINISHED, 3)
 
@@ -126,17 +126,17 @@ def test_a_cancelled_run_goes_to_the_front_of_its_priority_until_its_re_runs_are
 @pytest.mark.parametrize(("rerun", "state"), [(False, State.FINISHED), (True, State.QUEUED)])
 def test_the_operators_cancel_changes_no_state_until_github_reports_it_and_overrides_the_settings(rerun, state):
     run = running()
-    operations.cancel(run, at(2), rerun=rerun)
-    assert (run.state, agenda.next_action(run, at(2)).call) == (State.RUNNING, Call.CANCEL)
-    report(run, at(9, re_run_canceled=not rerun), conclusion="cancelled")
+    operations.cancel(run, conditions(2), rerun=rerun)
+    assert (run.state, actions.next_action(run, conditions(2)).call) == (State.RUNNING, Call.CANCEL)
+    report(run, conditions(9, re_run_canceled=not rerun), conclusion="cancelled")
     assert run.state is state
 
 
 def test_a_queued_run_is_cancelled_at_once_and_can_be_retried():
     run = queued()
-    operations.cancel(run, at(0))
+    operations.cancel(run, conditions(0))
     assert (run.verdict, run.nr_of_runs) == (Verdict.CANCEL, 0)
-    operations.retry(run, at(1))
+    operations.retry(run, conditions(1))
     assert moves(run) == ["queued>canceled", "canceled>finished", "finished>queued"]
     assert run.verdict is Verdict.NOT_SET
 
@@ -148,60 +148,60 @@ def test_a_dispatch_that_made_no_run_counts_as_no_attempt():
 
 def test_an_outage_does_not_count_toward_taking_a_dispatch_for_lost():
     run = send(queued())
-    dispatching.not_found(run, run.current, at(0))
-    dispatching.not_found(run, run.current, at(5000, recovered_at=4900))
+    dispatching.not_found(run, run.current, conditions(0))
+    dispatching.not_found(run, run.current, conditions(5000, recovered_at=4900))
     assert run.state is State.STARTED
-    dispatching.not_found(run, run.current, at(5200, recovered_at=4900))
+    dispatching.not_found(run, run.current, conditions(5200, recovered_at=4900))
     assert run.state is State.QUEUED
 
 
 def test_an_accepted_dispatch_that_is_never_found_is_not_sent_again():
     run = send(queued())
-    dispatching.accepted(run, run.current, None, at(0))
+    dispatching.accepted(run, run.current, None, conditions(0))
     for now in (0, 300):
-        dispatching.not_found(run, run.attempts[-1], at(now, verdict_on_error=Verdict.FAIL))
+        dispatching.not_found(run, run.attempts[-1], conditions(now, verdict_on_error=Verdict.FAIL))
     assert (run.state, run.conclusion, run.verdict) == ("finished", "gha_failure", "Fail")
 
 
 def test_a_lost_dispatch_that_turns_up_before_the_next_is_followed():
     run = taken_for_lost()
-    dispatching.found(run, run.strays[0], at(400), WorkflowRun(7, status="queued"))
+    dispatching.found(run, run.strays[0], conditions(400), WorkflowRun(7, status="queued"))
     assert (run.state, run.current.hfr_id, run.strays) == (State.STARTED, "0000000001", [])
 
 
 def test_a_lost_dispatch_that_turns_up_behind_the_next_is_cancelled():
     run = started(taken_for_lost(), "0000000002")
-    following.credit(run, run.current, Sighting("host:1"), LAB, 350)
-    dispatching.found(run, run.strays[0], at(400), WorkflowRun(6, status="queued"))
+    following.record_sighting(run, run.current, Sighting("host:1"), LAB, 350)
+    dispatching.found(run, run.strays[0], conditions(400), WorkflowRun(6, status="queued"))
     run.current.read_after = 400
-    action = agenda.next_action(run, at(400))
+    action = actions.next_action(run, conditions(400))
     assert (action.call, action.attempt.hfr_id, run.current.hfr_id) == (Call.CANCEL, "0000000001", "0000000002")
 
 
 def test_denials_count_only_after_settle_time_and_in_a_row():
     run = running()
     for now in (10, 20, 30, 40, 50, 310, 320, 330):
-        following.denied(run, run.current, at(now))
+        following.denied(run, run.current, conditions(now))
     assert run.current.denials == 3
-    report(run, at(340), "in_progress")
+    report(run, conditions(340), "in_progress")
     for now in (350, 360, 370, 380):
         assert run.state is State.RUNNING
-        following.denied(run, run.current, at(now))
+        following.denied(run, run.current, conditions(now))
     assert (moves(run)[-1], run.conclusion) == ("running>finished", Conclusion.GHA_FAILURE)
 
 
 def test_a_job_that_lands_before_its_cancel_for_waiting_has_left_is_spared():
     run = started()
-    agenda.review(run, at(61, max_waiting_time=60), lambda node: [])
-    following.credit(run, run.current, Sighting("host:1"), LAB, 62)
+    actions.check_timers(run, conditions(61, max_waiting_time=60), lambda node: [])
+    following.record_sighting(run, run.current, Sighting("host:1"), LAB, 62)
     assert (run.state, run.current.stop) == (State.RUNNING, None)
 
 
 def test_landing_does_not_undo_the_operators_cancel():
     run = started()
-    operations.cancel(run, at(1))
-    following.credit(run, run.current, Sighting("host:1"), LAB, 2)
-    assert agenda.next_action(run, at(2)).call is Call.CANCEL
+    operations.cancel(run, conditions(1))
+    following.record_sighting(run, run.current, Sighting("host:1"), LAB, 2)
+    assert actions.next_action(run, conditions(2)).call is Call.CANCEL
 
 
 @pytest.mark.parametrize(("scope", "state"), [("workflow:perf@master", State.QUEUED), (OUTAGE, State.STARTED)])
@@ -209,20 +209,20 @@ def test_a_run_past_its_before_steps_keeps_its_machine_only_while_no_other_job_c
     run = Run(1, Spec("2n", "name", "perf", "master", stages=(StageName.BEFORE,)), 5)
     states.start(run, "0000000001", 0, "host:1", "tb1")
     run.current.stages[StageName.BEFORE].ended_at = 1
-    agenda.review(run, at(2, {scope: Block(scope, "why", 0)}), lambda node: [])
+    actions.check_timers(run, conditions(2, {scope: Block(scope, "why", 0)}), lambda node: [])
     assert run.state is state
 
 
 def test_a_run_without_a_testbed_is_cancelled_then_force_cancelled_then_given_up():
     run = started()
-    agenda.review(run, at(61, max_waiting_time=60), lambda node: [])
+    actions.check_timers(run, conditions(61, max_waiting_time=60), lambda node: [])
     for now, forcing in ((61, False), (361, True)):
-        assert (agenda.next_action(run, at(now)).call, run.current.stop.forcing) == (Call.CANCEL, forcing)
+        assert (actions.next_action(run, conditions(now)).call, run.current.stop.forcing) == (Call.CANCEL, forcing)
         following.cancel_answered(run, run.current, forcing, True, now)
-        report(run, at(now + 299), "in_progress")
-        assert agenda.next_action(run, at(now + 299)) is None
-        report(run, at(now + 300), "in_progress")
-    assert (run.state, run.conclusion, run.shown.is_dead) == (State.FINISHED, Conclusion.GHA_FAILURE, False)
+        report(run, conditions(now + 299), "in_progress")
+        assert actions.next_action(run, conditions(now + 299)) is None
+        report(run, conditions(now + 300), "in_progress")
+    assert (run.state, run.conclusion, run.deciding_attempt.is_dead) == (State.FINISHED, Conclusion.GHA_FAILURE, False)
 
 
 @pytest.mark.parametrize(
@@ -238,7 +238,7 @@ def test_a_run_without_a_testbed_is_cancelled_then_force_cancelled_then_given_up
 )
 def test_the_waiting_clock_stops_while_the_job_could_be_out_of_sight(machine, blocks, is_cancelled):
     run = started()
-    agenda.review(run, at(100, blocks, max_waiting_time=60), lambda node: [machine])
+    actions.check_timers(run, conditions(100, blocks, max_waiting_time=60), lambda node: [machine])
     assert (run.current.stop is not None) == is_cancelled
 
 
@@ -246,6 +246,6 @@ def test_the_waiting_clock_stops_while_the_job_could_be_out_of_sight(machine, bl
 def test_a_claimed_run_that_cannot_be_sent_frees_its_machine(blocks):
     run = queued()
     states.start(run, "0000000001", 0, "host:1", "tb1")
-    assert agenda.next_action(run, at(1, blocks)) is None
-    agenda.review(run, at(1, blocks), lambda node: [])
+    assert actions.next_action(run, conditions(1, blocks)) is None
+    actions.check_timers(run, conditions(1, blocks), lambda node: [])
     assert (run.state, run.attempts) == (State.QUEUED, [])

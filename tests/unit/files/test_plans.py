@@ -4,7 +4,7 @@ import pytest
 
 from hfr_celery.config.document import MAX_BYTES, parse_document, read_document
 from hfr_celery.config.settings import default_settings
-from hfr_celery.core.durations import job_of
+from hfr_celery.core.forecast.durations import job_of
 from hfr_celery.errors import MAX_FAULTS, InputError
 from hfr_celery.planning.reading import raise_faults, read_batch
 

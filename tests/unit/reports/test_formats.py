@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
-from hfr_celery.core.campaigns import Campaign
-from hfr_celery.core.runs import State
-from hfr_celery.core.usage import Use
-from hfr_celery.core.verdicts import Verdict
-from hfr_celery.core.views import RunView
+from hfr_celery.core.forecast.usage import Use
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.runs import State
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.views import RunView
 from hfr_celery.exports.reports import html, junit, markdown
 from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun, Try
 

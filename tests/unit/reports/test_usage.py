@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hfr_celery.core.usage import Stretch, Use, clipped, joined, overlaid
-from hfr_celery.core.verdicts import Verdict
+from hfr_celery.core.forecast.usage import Stretch, Use, clipped, joined, overlaid
+from hfr_celery.core.model.verdicts import Verdict
 
 
 def lanes(use):

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from hfr_celery.core.expansion import descriptor_variables
+from hfr_celery.core.templating.expansion import descriptor_variables
 from hfr_celery.steps import context, execution, logbook, patterns
 from hfr_celery.steps.library import steps_in
 from tests.unit.steps.harness import Bench, capture, say, step

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hfr_celery.core.expansion import Scope, descriptor_variables, expand, placeholders
-from hfr_celery.core.secrecy import is_secret_name, mask, secret_values
+from hfr_celery.core.templating.expansion import Scope, descriptor_variables, expand, placeholders
+from hfr_celery.core.templating.secrecy import is_secret_name, mask, secret_values
 
 VECTORS = json.loads((Path(__file__).parent / "vectors" / "expansion.json").read_text(encoding="utf-8"))
 

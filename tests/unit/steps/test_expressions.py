@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hfr_celery.core.expansion import Scope, expand_text
+from hfr_celery.core.templating.expansion import Scope, expand_text
 from hfr_celery.steps.base import AbortError
 from hfr_celery.steps.expressions import evaluate
 

@@ -1,0 +1,1 @@
+"""Why HFR holds back, and when it goes on."""

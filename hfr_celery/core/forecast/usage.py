@@ -1,0 +1,70 @@
+"""What a machine's time went to."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from hfr_celery.core.model.verdicts import Verdict, worst
+
+
+class Use(StrEnum):
+    OURS = "ours"
+    OTHERS = "others"
+    HELD = "held"
+    UNREACHABLE = "unreachable"
+    UNWATCHED = "unwatched"  # HFR was not running
+    FORECAST = "forecast"
+
+
+class Stretch(Struct, omit_defaults=True):
+    """A time in which a machine was not known to be idle, or is not expected to be."""
+
+    use: Use
+    start: float
+    end: float
+    label: str = ""
+    run: int | None = None
+    verdict: Verdict = Verdict.NOT_SET
+    count: int = 1  # more where several short ones were joined
+
+
+def clipped(stretches: Iterable[Stretch], start: float, end: float) -> Iterator[Stretch]:
+    for stretch in stretches:
+        if start <= stretch.start < stretch.end <= end:
+            yield stretch
+        elif max(stretch.start, start) < min(stretch.end, end):
+            yield replace(stretch, start=max(stretch.start, start), end=min(stretch.end, end))
+
+
+def overlaid(below: Iterable[Stretch], above: Sequence[Stretch]) -> list[Stretch]:
+    """`above`, and what it leaves uncovered of `below`. Each of the three is in order, and has no overlaps."""
+    result, index = list(above), 0
+    for stretch in below:
+        start = stretch.start
+        while index < len(above) and (cover := above[index]).start < stretch.end:
+            result += clipped([stretch], start, cover.start)
+            start = max(start, cover.end)
+            if cover.end > stretch.end:
+                break  # it may reach into the next one too
+            index += 1
+        result += clipped([stretch], start, stretch.end)
+    return sorted(result, key=lambda stretch: stretch.start)
+
+
+def joined(stretches: Iterable[Stretch], shortest: float) -> list[Stretch]:
+    """Those that lie within `shortest` seconds become one, with the use of the longest and the worst verdict."""
+    groups: list[list[Stretch]] = []
+    for stretch in stretches:
+        if groups and stretch.end - groups[-1][0].start <= shortest:
+            groups[-1].append(stretch)
+        else:
+            groups.append([stretch])
+    return [group[0] if len(group) == 1 else _as_one(group) for group in groups]
+
+
+def _as_one(group: Sequence[Stretch]) -> Stretch:
+    longest = max(group, key=lambda stretch: stretch.end - stretch.start)
+    verdict = worst(stretch.verdict for stretch in group)
+    return Stretch(longest.use, group[0].start, group[-1].end, verdict=verdict, count=len(group))

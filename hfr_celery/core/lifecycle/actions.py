@@ -1,0 +1,81 @@
+"""What is to be done next for a run, and what the mere passing of time does to it."""
+
+from collections.abc import Callable, Iterable
+from enum import Enum, auto
+from typing import NamedTuple
+
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.lifecycle import stages, states
+from hfr_celery.core.model.machines import Machine, watched_since
+from hfr_celery.core.model.runs import Attempt, Run, State, Stop
+
+
+class Call(Enum):
+    DISPATCH = auto()
+    READ = auto()
+    CANCEL = auto()
+
+
+class Action(NamedTuple):
+    call: Call
+    attempt: Attempt
+
+
+def next_action(run: Run, conditions: Conditions) -> Action | None:
+    """The next request to GitHub about this run, if one is due."""
+    if conditions.github_block:
+        return None
+    if (attempt := run.current) and is_unsent(run) and not attempt.open_stages and not attempt.stop:
+        blocked = run.paused or conditions.start_block(run.spec.node, run.spec.workflow_ref)
+        return None if blocked else Action(Call.DISPATCH, attempt)
+    for attempt in run.all_attempts():
+        if attempt.github is None or attempt.ended_at is not None:
+            continue
+        stop = attempt.stop
+        if stop and stop.asked_at is None:
+            return Action(Call.CANCEL, attempt)
+        if attempt.read_after < conditions.ticked_at:
+            return Action(Call.READ, attempt)
+        if stop and not stop.accepted and (stop.asked_at or 0) < conditions.ticked_at:
+            return Action(Call.CANCEL, attempt)
+    return None
+
+
+def is_unsent(run: Run) -> bool:
+    return run.state is State.STARTED and not run.spec.is_experiment and run.attempts[-1].sent_at is None
+
+
+def has_timers(run: Run) -> bool:
+    return run.state is State.STARTED or any(attempt.open_stages for attempt in run.attempts)
+
+
+def check_timers(run: Run, conditions: Conditions, machines_of: Callable[[str], Iterable[Machine]]) -> None:
+    """Apply the rules that need no report from anybody. Runs on every tick."""
+    stages.check_leases(run, conditions)
+    attempt = run.current
+    if attempt and run.state is State.STARTED and not attempt.stop:
+        waited = attempt.waited.look(conditions.now, _waiting_counts_since(run, conditions, machines_of(run.spec.node)))
+        if waited > conditions.policy.max_waiting_time:
+            attempt.stop = Stop("it has had no testbed for max_waiting_time")
+    end_locally(run, conditions)
+
+
+def end_locally(run: Run, conditions: Conditions) -> None:
+    """End an attempt that is not to go on and that neither GitHub nor a worker has yet."""
+    attempt = run.current
+    if not attempt or attempt.sent_at is not None or any(stage.worker for _, stage in attempt.open_stages):
+        return
+    if attempt.stop:
+        states.cancel(run, conditions.policy, conditions.now, attempt.stop.reason)
+    elif is_unsent(run) and not (attempt.stages and conditions.github_block):  # then no other job could use its machine
+        block = conditions.start_block(run.spec.node, run.spec.workflow_ref)
+        if block or run.paused:
+            states.withdraw(run, conditions.now, f"not dispatched: {block.reason if block else 'it is paused'}")
+
+
+def _waiting_counts_since(run: Run, conditions: Conditions, machines: Iterable[Machine]) -> float | None:
+    if is_unsent(run) and (run.paused or conditions.start_block(run.spec.node, run.spec.workflow_ref)):
+        return None
+    watched = watched_since(machines, run.attempts[-1].started_at)
+    github = 0.0 if run.spec.is_experiment else conditions.github_up_since
+    return None if watched is None or github is None else max(watched, github)

@@ -1,0 +1,110 @@
+"""From the decision to dispatch until the attempt's run on GitHub is known."""
+
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.lifecycle import states
+from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, Stop, WorkflowRun
+
+STRAY_SEARCH_TIME = 24 * 3600
+_UNTITLED_PATIENCE = 3
+
+
+def mark_sent(attempt: Attempt, id_input: str, now: float) -> None:
+    """Stored before the request leaves. From here on the attempt is never sent again."""
+    attempt.sent_at, attempt.id_input = now, id_input
+
+
+def accepted(run: Run, attempt: Attempt, made: WorkflowRun | None, conditions: Conditions) -> None:
+    attempt.accepted = True
+    if made:
+        found(run, attempt, conditions, made)
+    elif attempt in run.strays:
+        attempt.unseen_for.looked_at = None  # it exists after all, so look for it at once
+
+
+def unanswered(run: Run, attempt: Attempt, conditions: Conditions, message: str) -> None:
+    """The dispatch may or may not have made a run. The attempt keeps its machine while HFR looks."""
+    if attempt.needs_search:
+        states.note(run, conditions.now, f"{message}; looking for the run by its title", attempt)
+
+
+def not_made(run: Run, attempt: Attempt, conditions: Conditions, reason: str) -> None:
+    """GitHub made no run, for a reason that is not this run's fault."""
+    if attempt is run.current and attempt.github is None:
+        states.withdraw(run, conditions.now, reason)
+    elif attempt in run.strays:
+        run.strays.remove(attempt)
+
+
+def rejected(run: Run, attempt: Attempt, conditions: Conditions, message: str) -> None:
+    """GitHub refused the run's own inputs, and would again."""
+    if attempt is run.current and attempt.github is None:
+        states.finish(run, Conclusion.GHA_FAILURE, conditions.policy.verdict_on_error, conditions.now, message)
+    else:
+        not_made(run, attempt, conditions, message)
+
+
+def is_search_due(run: Run, attempt: Attempt, now: float) -> bool:
+    if not attempt.needs_search:
+        return False
+    last = attempt.unseen_for.looked_at
+    # A stray is looked for ever more rarely, since each search goes back to its dispatch.
+    return attempt is run.current or last is None or now - last >= (now - (attempt.sent_at or now)) / 8
+
+
+def found(run: Run, attempt: Attempt, conditions: Conditions, made: WorkflowRun) -> None:
+    if attempt.github is not None or attempt.ended_at is not None:
+        return
+    attempt.github, attempt.trouble = made, None
+    # Nothing happens to a run in its first moments, and a read that shows a change costs quota.
+    attempt.read_after = 0.0 if made.status else conditions.now + conditions.policy.tick_interval / 2
+    if attempt is not run.current:
+        _turned_up(run, attempt, made, conditions.now)
+
+
+def not_found(run: Run, attempt: Attempt, conditions: Conditions, *, may_be_untitled: bool = False) -> None:
+    """A search that reached back to the dispatch did not show its run, unless it is one that has no title yet."""
+    if not attempt.needs_search:
+        return
+    attempt.trouble = None
+    unseen_for = attempt.unseen_for.look(conditions.now, conditions.github_up_since)
+    if attempt is not run.current:
+        if unseen_for >= STRAY_SEARCH_TIME:
+            attempt.ended_at = conditions.now
+    elif unseen_for >= conditions.policy.settle_time * (_UNTITLED_PATIENCE if may_be_untitled else 1):
+        if attempt.accepted:
+            reason = "GitHub accepted the dispatch, but no run's title shows its id"
+            states.finish(run, Conclusion.GHA_FAILURE, conditions.policy.verdict_on_error, conditions.now, reason)
+        else:
+            run.strays.append(states.withdraw(run, conditions.now, "the dispatch got no clear answer and made no run"))
+
+
+def _turned_up(run: Run, stray: Attempt, made: WorkflowRun, now: float) -> None:
+    """Keep whichever of the two is further along, and cancel the other."""
+    if made.conclusion == "cancelled" or not _is_worth_keeping(run, made):
+        _mark_surplus(run, stray, now)
+        return
+    if run.state is State.QUEUED:
+        run.attempts.append(stray)
+        states.move(run, State.STARTED, now, "a dispatch that was taken for lost turned up")
+    else:
+        newer, run.attempts[-1] = run.attempts[-1], stray
+        stray.claim, stray.testbed, newer.claim = newer.claim, newer.testbed if newer.claim else "", None
+        states.note(run, now, "a dispatch that was taken for lost turned up, and is followed instead", stray)
+        if newer.sent_at is not None:
+            run.strays.append(newer)
+        if newer.github:
+            _mark_surplus(run, newer, now)
+    run.strays.remove(stray)
+    stray.waited.look(now, None)
+
+
+def _is_worth_keeping(run: Run, made: WorkflowRun) -> bool:
+    # Steps belong to one attempt, and the stray's have been discarded.
+    if run.spec.stages or any(attempt.stop for attempt in (run.current, *run.strays) if attempt):
+        return False
+    return run.state in (State.QUEUED, State.STARTED) or (run.state is State.RUNNING and made.is_completed)
+
+
+def _mark_surplus(run: Run, stray: Attempt, now: float) -> None:
+    stray.stop = Stop("it is surplus", rerun=False)
+    states.note(run, now, "a surplus run on GitHub is being cancelled", stray)

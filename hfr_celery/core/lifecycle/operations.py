@@ -1,0 +1,56 @@
+"""What an operator can do to a run. Each returns whether it applied."""
+
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.lifecycle import actions, states
+from hfr_celery.core.model.runs import Run, State, Stop
+
+
+def cancel(run: Run, conditions: Conditions, *, rerun: bool = False) -> bool:
+    reason = "cancelled by the operator"
+    if run.state is State.QUEUED and not rerun:
+        states.drop(run, conditions.now, reason)
+        return True
+    open_stages = [] if rerun and not run.current else [s for a in run.attempts for _, s in a.open_stages]
+    for stage in open_stages:
+        stage.cancels += 1
+    if not (attempt := run.current):
+        return bool(open_stages)
+    attempt.stop = attempt.stop or Stop(reason)
+    attempt.stop.rerun = rerun
+    states.note(run, conditions.now, f"the operator asked to cancel it{' and run it again' if rerun else ''}", attempt)
+    actions.end_locally(run, conditions)
+    return True
+
+
+def put_back(run: Run, conditions: Conditions) -> bool:
+    """For an experiment that has a machine, when HFR is stopped before a worker has taken it."""
+    if not (attempt := run.current):
+        return False
+    attempt.stop = attempt.stop or Stop("HFR was stopped", rerun=True)
+    actions.end_locally(run, conditions)
+    return True
+
+
+def retry(run: Run, conditions: Conditions) -> bool:
+    if run.state is not State.FINISHED:
+        return False
+    states.requeue(run, conditions.now, "retried by the operator")
+    run.re_runs = 0
+    return True
+
+
+def set_prio(run: Run, conditions: Conditions, *, prio: int) -> bool:
+    if run.state is State.FINISHED or run.prio == prio:
+        return False
+    states.note(run, conditions.now, f"priority changed from {run.prio} to {prio}")
+    run.prio = prio
+    return True
+
+
+def set_paused(run: Run, conditions: Conditions, *, paused: bool) -> bool:
+    """A paused run keeps its place in the queue, and is passed over."""
+    if run.state is State.FINISHED or run.paused == paused:
+        return False
+    states.note(run, conditions.now, "paused by the operator" if paused else "resumed by the operator")
+    run.paused = paused
+    return True

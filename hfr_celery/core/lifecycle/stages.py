@@ -1,0 +1,100 @@
+"""Steps within a campaign: who runs a stage, and what its end means for the run."""
+
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.lifecycle import states
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Stage, StageName, Stop
+from hfr_celery.core.model.verdicts import Verdict
+
+
+def due(run: Run) -> tuple[Attempt, StageName] | None:
+    """A stage that no worker has taken."""
+    untaken = ((attempt, name) for attempt in run.attempts for name, stage in attempt.open_stages if not stage.worker)
+    return next(untaken, None)
+
+
+def take(run: Run, worker: str, now: float) -> tuple[Attempt, StageName] | None:
+    """`worker` is unique to one execution, so taking again with it gives the same stage."""
+    taken = leased_to(run, worker) or due(run)
+    if taken:
+        attempt, name = taken
+        attempt.stages[name].worker, attempt.stages[name].renewed_at = worker, now
+    return taken
+
+
+def leased_to(run: Run, worker: str) -> tuple[Attempt, StageName] | None:
+    leased = (
+        (attempt, name) for attempt in run.attempts for name, stage in attempt.open_stages if stage.worker == worker
+    )
+    return next(leased, None)
+
+
+def renew(run: Run, worker: str, now: float) -> None:
+    if leased := leased_to(run, worker):
+        stage = leased[0].stages[leased[1]]
+        stage.renewed_at, stage.doubted_at = now, None
+
+
+def cancels_for(run: Run, worker: str) -> int:
+    """How hard the worker is to stop: 0 not at all, 1 all but NoStop steps, 2 or more everything."""
+    if not (leased := leased_to(run, worker)):
+        return 2
+    attempt, name = leased
+    return max(attempt.stages[name].cancels, name is not StageName.AFTER and attempt.stop is not None)
+
+
+def time_is_up(run: Run, worker: str) -> None:
+    if leased := leased_to(run, worker):
+        leased[0].stop = leased[0].stop or Stop("its ReservationTime is up", rerun=False)
+
+
+def hand_back(run: Run, worker: str, policy: Policy, now: float) -> None:
+    """The worker is being stopped. The steps start over later, and that uses up no re-run."""
+    if not (leased := leased_to(run, worker)):
+        return
+    attempt, name = leased
+    if name is StageName.AFTER:
+        attempt.stages[name].worker = ""
+    else:
+        attempt.stop = attempt.stop or Stop("its worker was stopped", rerun=True)
+        states.cancel(run, policy, now, attempt.stop.reason)
+
+
+def ended(run: Run, result: Stage, aborted: bool, policy: Policy, now: float) -> None:
+    """`result` is the stage as its worker left it. One that has lost its lease is ignored."""
+    if not (leased := leased_to(run, result.worker)):
+        return
+    attempt, name = leased
+    attempt.stages[name], result.ended_at = result, now
+    reason = f"its {name} steps {'aborted' if aborted else 'ended'} with {result.verdict}"
+    if name is StageName.AFTER or (name is StageName.BEFORE and not (aborted or attempt.stop)):
+        states.note(run, now, reason, attempt)
+    elif attempt.stop:
+        states.cancel(run, policy, now, attempt.stop.reason)
+    else:
+        states.finish(run, Conclusion.SUCCESS, Verdict.NOT_SET, now, reason)
+
+
+def _worker_lost(run: Run, worker: str, policy: Policy, now: float) -> None:
+    if not (leased := leased_to(run, worker)):
+        return
+    attempt, name = leased
+    stage, reason = attempt.stages[name], f"the worker that ran its {name} steps is gone"
+    if name is not StageName.AFTER:
+        states.cancel(run, policy, now, reason, unasked=True)
+        return
+    states.note(run, now, reason, attempt)
+    stage.worker, stage.doubted_at, stage.workers_lost = "", None, stage.workers_lost + 1
+    if stage.workers_lost > policy.max_re_runs:
+        stage.ended_at, stage.verdict = now, policy.verdict_on_error
+
+
+def check_leases(run: Run, conditions: Conditions) -> None:
+    """A lease is lost only at a second look, so that a worker cut off by a Redis outage gets time to renew it."""
+    for stage in [stage for attempt in run.attempts for _, stage in attempt.open_stages if stage.worker]:
+        if conditions.now - stage.renewed_at < conditions.policy.lease_time:
+            continue
+        if stage.doubted_at is None:
+            stage.doubted_at = conditions.now
+        elif conditions.now - stage.doubted_at >= conditions.policy.lease_time / 2:
+            _worker_lost(run, stage.worker, conditions.policy, conditions.now)

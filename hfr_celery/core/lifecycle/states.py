@@ -1,0 +1,117 @@
+"""The legal changes of state, and the ways in which an attempt begins and ends."""
+
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Run, Stage, StageName, State
+from hfr_celery.core.model.verdicts import Verdict
+
+TRANSITIONS = frozenset(
+    {
+        (State.QUEUED, State.STARTED),
+        (State.QUEUED, State.CANCELED),
+        (State.STARTED, State.QUEUED),
+        (State.STARTED, State.RUNNING),
+        (State.STARTED, State.FINISHED),
+        (State.STARTED, State.CANCELED),
+        (State.RUNNING, State.FINISHED),
+        (State.RUNNING, State.CANCELED),
+        (State.CANCELED, State.QUEUED),
+        (State.CANCELED, State.FINISHED),
+        (State.FINISHED, State.QUEUED),  # only by `hfr retry`
+    }
+)
+
+
+class IllegalTransitionError(Exception):
+    """A bug: some rule asked for a change that the table does not list."""
+
+
+def move(run: Run, target: State, now: float, reason: str) -> None:
+    if (run.state, target) not in TRANSITIONS:
+        raise IllegalTransitionError(f"run {run.number}: {run.state} -> {target} ({reason}) after {run.history}")
+    source, earlier = run.state, run.deciding_attempt
+    run.state = target
+    attempt = earlier or run.current
+    run.history.append(Event(now, source, target, reason, attempt.hfr_id if attempt else ""))
+
+
+def note(run: Run, now: float, reason: str, attempt: Attempt | None = None) -> None:
+    """Add to the history without changing the state."""
+    run.history.append(Event(now, run.state, run.state, reason, attempt.hfr_id if attempt else ""))
+
+
+def start(run: Run, hfr_id: str, now: float, machine: str | None = None, testbed: str = "") -> None:
+    attempt = Attempt(hfr_id, now, claim=machine, testbed=testbed)
+    attempt.waited.look(now, None)
+    if StageName.BEFORE in run.spec.stages:
+        attempt.stages[StageName.BEFORE] = Stage(now)
+    run.attempts.append(attempt)
+    move(run, State.STARTED, now, f"pre-reserved {testbed}" if machine else "a slot is free")
+    if run.spec.is_experiment and machine is None:
+        begin_experiment(run, attempt, now, "it needs no machine")
+
+
+def begin_experiment(run: Run, attempt: Attempt, now: float, reason: str) -> None:
+    attempt.stages[StageName.EXPERIMENT] = Stage(now)
+    move(run, State.RUNNING, now, reason)
+
+
+def withdraw(run: Run, now: float, reason: str) -> Attempt:
+    """Take back an attempt that made no run. It counts as none."""
+    move(run, State.QUEUED, now, reason)
+    attempt = run.attempts.pop()
+    attempt.claim, attempt.testbed, attempt.stages = None, "", {}
+    if attempt.stop and attempt.stop.rerun is False:
+        drop(run, now, attempt.stop.reason)
+    return attempt
+
+
+def drop(run: Run, now: float, reason: str) -> None:
+    """Cancel a queued run for good."""
+    run.dropped = True
+    move(run, State.CANCELED, now, reason)
+    _conclude(run, Conclusion.CANCELLED, now, "it is not to run again")
+
+
+def finish(run: Run, conclusion: Conclusion, verdict: Verdict, now: float, reason: str) -> None:
+    _end_attempt(run, verdict, now)
+    _conclude(run, conclusion, now, reason)
+
+
+def cancel(run: Run, policy: Policy, now: float, reason: str, *, unasked: bool = False) -> None:
+    """The attempt under way was cancelled. One that ended `unasked` is run again even with re-runs off."""
+    stop = _end_attempt(run, Verdict.CANCEL, now).stop
+    move(run, State.CANCELED, now, reason)
+    if stop and stop.rerun:
+        requeue(run, now, "it is to run again")
+    elif stop and stop.rerun is False:
+        _conclude(run, Conclusion.CANCELLED, now, "it is not to run again")
+    elif not (policy.re_run_canceled or unasked):
+        _conclude(run, Conclusion.CANCELLED, now, "re-runs are off")
+    elif run.re_runs >= policy.max_re_runs:
+        _conclude(run, Conclusion.CANCELLED, now, "its re-runs are used up")
+    else:
+        run.re_runs += 1
+        requeue(run, now, f"re-run {run.re_runs} of {policy.max_re_runs}")
+
+
+def requeue(run: Run, now: float, reason: str) -> None:
+    move(run, State.QUEUED, now, reason)
+    run.at_front, run.conclusion, run.dropped = True, None, False
+
+
+def _conclude(run: Run, conclusion: Conclusion, now: float, reason: str) -> None:
+    move(run, State.FINISHED, now, reason)
+    run.conclusion, run.paused = conclusion, False
+
+
+def _end_attempt(run: Run, verdict: Verdict, now: float) -> Attempt:
+    attempt = run.attempts[-1]
+    attempt.ended_at, attempt.verdict, attempt.claim, attempt.etag = now, verdict, None, ""
+    run.nr_of_runs += 1
+    if attempt.machine is None and run.state is State.STARTED:
+        attempt.testbed = ""
+    for _, stage in attempt.open_stages:
+        stage.ended_at = now
+    if StageName.AFTER in run.spec.stages and attempt.github:
+        attempt.stages[StageName.AFTER] = Stage(now)
+    return attempt

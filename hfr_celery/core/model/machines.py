@@ -1,0 +1,129 @@
+"""What has been seen on a machine."""
+
+import re
+from collections.abc import Iterable
+from enum import StrEnum
+
+from hfr_celery.core.model.records import Record
+
+NOT_WATCHED = "no worker is watching it"
+OWN_PREFIX = ("hfr-hold-", "hfr-experiment-")  # of the files that any installation of HFR makes
+_JOB_FILE = re.compile(r"(.*)-([0-9]{1,19})", re.DOTALL)
+
+
+class TestbedStatus(StrEnum):
+    AVAILABLE = "available"
+    PRE_RESERVED = "pre-reserved"
+    RESERVED = "reserved"
+    UNREACHABLE = "unreachable"
+
+
+class Reservation(Record):
+    """The reservation directory, and the names of the files in it."""
+
+    files: tuple[str, ...]
+    since: float
+
+    @property
+    def holder(self) -> tuple[str, int | None]:
+        """The job's name and GitHub run id; for a person, whatever they wrote."""
+        match = next(filter(None, map(_JOB_FILE.fullmatch, self.files)), None)
+        return (match[1], int(match[2])) if match else (", ".join(self.files), None)
+
+    @property
+    def github_id(self) -> int | None:
+        return self.holder[1]
+
+
+class Machine(Record):
+    since: float  # when it came into sight, or went out of it
+    problem: str | None = None  # why it is out of sight
+    lost_at: float | None = None  # when it was last in sight before that
+    reservation: Reservation | None = None  # while out of sight, the last one seen
+    offered_key: str = ""  # a host key's fingerprint that differs from the pinned one
+    watcher: str = ""  # who saw this; empty if they are gone
+
+    @property
+    def was_tried(self) -> bool:
+        """The present watcher has seen it, or failed to reach it."""
+        return self.problem != NOT_WATCHED
+
+    @property
+    def is_free(self) -> bool:
+        return self.problem is None and self.reservation is None
+
+    def status(self, locked: bool) -> TestbedStatus:
+        if self.problem is not None:
+            return TestbedStatus.UNREACHABLE
+        if self.reservation:
+            return TestbedStatus.RESERVED
+        return TestbedStatus.PRE_RESERVED if locked else TestbedStatus.AVAILABLE
+
+
+class Sighting(Record):
+    """A job's stay on a machine, remembered in case the job turns out to be ours."""
+
+    machine: str
+    until: float | None = None
+
+
+class Span(Record):
+    """A stretch of a machine's past in which it was not free."""
+
+    machine: str
+    since: float
+    until: float
+    files: tuple[str, ...] | None  # None: it was out of sight
+
+
+class Hold(Record):
+    """A machine that the operator wants kept from all jobs."""
+
+    reason: str
+    since: float
+    until: float | None = None
+
+
+class OwnFiles:
+    """Names for the reservations that HFR makes itself, which no other installation of it would use."""
+
+    def __init__(self, installation: str) -> None:
+        self._suffix = f"-i{installation}"
+        self.hold = f"hfr-hold{self._suffix}"
+
+    def experiment(self, hfr_id: str) -> str:
+        return f"hfr-experiment-{hfr_id}{self._suffix}"
+
+    def includes(self, file: str) -> bool:
+        return file.startswith(OWN_PREFIX) and file.endswith(self._suffix)
+
+    def hfr_id_in(self, file: str) -> str | None:
+        middle = file.removeprefix("hfr-experiment-").removesuffix(self._suffix)
+        return middle if file == self.experiment(middle) else None
+
+
+def in_sight(earlier: Machine | None, files: tuple[str, ...] | None, now: float) -> Machine:
+    """The machine after a look that found these files, or (None) no reservation."""
+    known = earlier.reservation if earlier else None
+    reservation = None if files is None else known if known and known.files == files else Reservation(files, now)
+    since = earlier.since if earlier and earlier.problem is None else now
+    return Machine(since, lost_at=earlier.lost_at if earlier else None, reservation=reservation)
+
+
+def out_of_sight(earlier: Machine | None, problem: str, now: float) -> Machine:
+    if earlier is None:
+        return Machine(now, problem)
+    if earlier.problem is None:
+        return Machine(now, problem, now, earlier.reservation)
+    return Machine(earlier.since, problem, earlier.lost_at, earlier.reservation)
+
+
+def watched_since(machines: Iterable[Machine], started_at: float) -> float | None:
+    """Since when HFR has been able to see wherever a job started then may have landed; None if it cannot now."""
+    since = started_at
+    for machine in machines:
+        if machine.lost_at is not None and machine.lost_at >= started_at:
+            if machine.problem is not None:
+                return None
+            since = max(since, machine.since)
+    return since

@@ -1,0 +1,265 @@
+"""A run, and the attempts at it."""
+
+from collections.abc import Iterator
+from enum import StrEnum
+from typing import Any
+
+from msgspec import field
+
+from hfr_celery.core.model.records import Record, Stopwatch
+from hfr_celery.core.model.verdicts import Verdict, worst
+
+EXPERIMENTS = ""  # the workflow_ref of runs that need no GitHub
+_PLACES = 2**40
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    STARTED = "started"
+    RUNNING = "running"
+    CANCELED = "canceled"
+    FINISHED = "finished"
+
+
+class Conclusion(StrEnum):
+    SUCCESS = "success"  # followed to its end, whatever the tests did
+    CANCELLED = "cancelled"
+    GHA_FAILURE = "gha_failure"
+
+
+class StageName(StrEnum):
+    BEFORE = "before"
+    EXPERIMENT = "experiment"
+    AFTER = "after"
+
+
+class Program(Record):
+    """What a plan entry needs at run time besides its inputs. Stored once for all of the entry's runs."""
+
+    steps: dict[StageName, list[Any]] = field(default_factory=dict)
+    params: dict[str, Any] = field(default_factory=dict)
+    application: str | None = None
+    reservation_time: float | None = None  # minutes
+    time_limit: float | None = None  # seconds, for an experiment
+    name_template: str = ""
+    secret_inputs: dict[str, str] = field(default_factory=dict)  # by the variables that stand in for them
+
+
+class Spec(Record):
+    """What the plan asks for."""
+
+    node: str
+    name: str
+    workflow: str = ""  # empty for an experiment
+    ref: str = ""
+    inputs: dict[str, str] = field(default_factory=dict)  # expanded as far as the plan allows
+    late_inputs: dict[str, str] = field(default_factory=dict)  # templates of those that are expanded at dispatch
+    per_repeat_inputs: tuple[str, ...] = ()  # those that differ between repeats of one job
+    id_input: str = ""  # empty: whichever the workflow declares
+    program: str = ""  # a Program's digest
+    stages: tuple[StageName, ...] = ()
+    repeat: int = 0
+    estimate: float | None = None  # seconds
+
+    @property
+    def is_experiment(self) -> bool:
+        return not self.workflow
+
+    @property
+    def workflow_ref(self) -> str:
+        """Where it is dispatched. Runs with one workflow_ref are paused together."""
+        return f"{self.workflow}@{self.ref}" if self.workflow else EXPERIMENTS
+
+    @property
+    def route_key(self) -> str:
+        return f"{self.workflow_ref} {self.id_input}"
+
+    @property
+    def work(self) -> str:
+        """The workflow, which a plan may name with or without its file's ending; or the experiment."""
+        return self.workflow.removesuffix(".yml").removesuffix(".yaml") or self.name
+
+    @property
+    def identity(self) -> tuple[Any, ...]:
+        """Equal for two runs that do the same work."""
+        return (self.node, self.work, self.ref, *sorted(self.inputs.items()))
+
+
+class Route(Record):
+    """How a workflow is dispatched."""
+
+    file: str
+    id_input: str
+    first_title: str = ""  # what its runs show until GitHub has filled in their run-name
+
+
+class WorkflowRun(Record):
+    """A run as GitHub shows it. Until it has been read, only its id and address are known."""
+
+    id: int
+    html_url: str | None = None
+    display_title: str | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    run_attempt: int | None = None
+    created_at: str | None = None
+    run_started_at: str | None = None
+    updated_at: str | None = None
+
+    @property
+    def is_completed(self) -> bool:
+        return self.status == "completed"
+
+
+class Stop(Record):
+    """A wish that an attempt should end, and how far GitHub has gone along with it."""
+
+    reason: str
+    rerun: bool | None = None  # None: as the re-run settings say; only for max_waiting_time
+    forcing: bool = False
+    asked_at: float | None = None
+    accepted: bool = False
+    answered_for: Stopwatch = field(default_factory=Stopwatch)
+
+
+class Trouble(Record):
+    """Requests about one attempt keep failing, although GitHub as a whole works."""
+
+    since: float
+    message: str
+
+
+class Stage(Record):
+    """One list of steps within an attempt: due, then under a worker's lease, then ended."""
+
+    due_at: float
+    worker: str = ""
+    renewed_at: float = 0.0
+    doubted_at: float | None = None
+    workers_lost: int = 0
+    cancels: int = 0  # the first spares NoStop steps, the second does not
+    ended_at: float | None = None
+    verdict: Verdict = Verdict.NOT_SET
+    steps: list[tuple[str, Verdict]] = field(default_factory=list)
+    published: dict[str, Any] = field(default_factory=dict)
+    files: list[str] = field(default_factory=list)
+    log_file: str = ""
+
+
+class Attempt(Record):
+    hfr_id: str
+    started_at: float
+    ended_at: float | None = None
+    verdict: Verdict = Verdict.NOT_SET  # of how it ended; each stage has its own
+
+    claim: str | None = None  # the machine whose lock it holds
+    machine: str | None = None  # the machine on which it was seen
+    testbed: str = ""
+    released_at: float | None = None
+    waited: Stopwatch = field(default_factory=Stopwatch)
+
+    sent_at: float | None = None  # set before the dispatch leaves
+    accepted: bool = False
+    id_input: str = ""
+    name: str = ""  # where late inputs change the run's name
+    late_inputs: dict[str, str] = field(default_factory=dict)
+    unseen_for: Stopwatch = field(default_factory=Stopwatch)
+
+    github: WorkflowRun | None = None
+    etag: str = ""
+    read_after: float = 0.0  # the next read waits for a tick later than this
+    denials: int = 0
+    trouble: Trouble | None = None
+    is_dead: bool = False  # GitHub has reported it completed or deleted
+
+    stop: Stop | None = None
+    stages: dict[StageName, Stage] = field(default_factory=dict)
+
+    @property
+    def needs_search(self) -> bool:
+        """It was sent, and its run has to be found by title."""
+        return self.sent_at is not None and self.github is None and self.ended_at is None
+
+    @property
+    def was_seen(self) -> bool:
+        return bool(self.github and self.github.status)
+
+    @property
+    def is_lost(self) -> bool:
+        """GitHub accepted it and never showed its run."""
+        return self.accepted and self.ended_at is not None and not self.was_seen
+
+    @property
+    def overall_verdict(self) -> Verdict:
+        return worst([self.verdict, *(stage.verdict for stage in self.stages.values())])
+
+    @property
+    def open_stages(self) -> list[tuple[StageName, Stage]]:
+        return [(name, stage) for name, stage in self.stages.items() if stage.ended_at is None]
+
+
+class Event(Record, array_like=True):
+    """An entry of a run's history. `source` and `target` are equal when the state did not change."""
+
+    at: float
+    source: State | None
+    target: State
+    reason: str
+    hfr_id: str = ""
+
+
+class Run(Record):
+    number: int
+    spec: Spec
+    prio: int
+    state: State = State.QUEUED
+    at_front: bool = False
+    paused: bool = False
+    dropped: bool = False  # cancelled while queued, so none of its attempts stands for it
+    conclusion: Conclusion | None = None
+    nr_of_runs: int = 0
+    re_runs: int = 0
+    attempts: list[Attempt] = field(default_factory=list)
+    strays: list[Attempt] = field(default_factory=list)  # dispatches taken for lost, which may yet turn up
+    history: list[Event] = field(default_factory=list)
+
+    @property
+    def rank(self) -> int:
+        """Its place in the queue; the lowest goes first."""
+        return (2 * self.prio + (not self.at_front)) * _PLACES + self.number
+
+    @property
+    def current(self) -> Attempt | None:
+        """The attempt under way."""
+        return self.attempts[-1] if self.state in (State.STARTED, State.RUNNING) else None
+
+    @property
+    def deciding_attempt(self) -> Attempt | None:
+        """The attempt that stands for the run. A queued run has none, even if it has been tried."""
+        return self.attempts[-1] if self.attempts and self.state is not State.QUEUED and not self.dropped else None
+
+    @property
+    def name(self) -> str:
+        return attempt.name if (attempt := self.deciding_attempt) and attempt.name else self.spec.name
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.dropped:
+            return Verdict.CANCEL
+        return attempt.overall_verdict if (attempt := self.deciding_attempt) else Verdict.NOT_SET
+
+    @property
+    def is_active(self) -> bool:
+        """Something of it is under way, so its campaign cannot finish."""
+        return (
+            self.current is not None
+            or any(attempt.open_stages for attempt in self.attempts)
+            or any(stray.github and stray.ended_at is None for stray in self.strays)
+        )
+
+    def all_attempts(self) -> Iterator[Attempt]:
+        yield from self.attempts
+        yield from self.strays
+
+    def attempt(self, hfr_id: str) -> Attempt | None:
+        return next((attempt for attempt in self.all_attempts() if attempt.hfr_id == hfr_id), None)

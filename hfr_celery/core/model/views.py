@@ -1,0 +1,75 @@
+"""Runs and testbeds as the commands, the exports and the web API show them."""
+
+from msgspec import Struct
+
+from hfr_celery.core.model.machines import Hold, TestbedStatus
+from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State
+from hfr_celery.core.model.verdicts import Verdict
+
+
+class RunView(Struct):
+    """Times are seconds since the epoch."""
+
+    number: int
+    name: str
+    node: str
+    workflow: str
+    ref: str
+    inputs: dict[str, str]
+    prio: int
+    state: State
+    paused: bool
+    verdict: Verdict
+    conclusion: Conclusion | None
+    nr_of_runs: int
+    hfr_id: str | None = None
+    testbed: str | None = None
+    started_at: float | None = None
+    ended_at: float | None = None
+    github_id: int | None = None
+    github_status: str | None = None
+    github_conclusion: str | None = None
+    url: str | None = None
+    log_url: str | None = None
+
+    def duration(self, now: float) -> float | None:
+        return None if self.started_at is None else (self.ended_at or now) - self.started_at
+
+
+class TestbedView(Struct):
+    name: str
+    node: str
+    machine: str
+    host: str
+    port: int
+    status: TestbedStatus
+    since: float | None  # when it was reserved, or went out of sight
+    holder: str  # the job's name, or what a person wrote
+    github_id: int | None
+    run: int | None  # the run of ours that has reserved or pre-reserved it
+    pre_reserved_by: str | None
+    is_leftover: bool  # the job of ours that reserved it has ended
+    problem: str | None
+    hold: Hold | None
+    is_held: bool  # the hold's reservation is in place
+    retired: bool
+
+
+def log_url(base: str, name: str, attempt: Attempt) -> str | None:
+    return f"{base}/{name}/{attempt.github.id}" if base and attempt.github and attempt.github.is_completed else None
+
+
+def run_view(run: Run, log_base: str) -> RunView:
+    spec = run.spec
+    view = RunView(
+        *(run.number, run.name, spec.node, spec.workflow, spec.ref, spec.inputs, run.prio),
+        *(run.state, run.paused, run.verdict, run.conclusion, run.nr_of_runs),
+    )
+    if attempt := run.deciding_attempt:
+        view.hfr_id, view.testbed = attempt.hfr_id, attempt.testbed or None
+        view.started_at, view.ended_at = attempt.started_at, attempt.ended_at
+        view.inputs, view.log_url = spec.inputs | attempt.late_inputs, log_url(log_base, run.name, attempt)
+        if github := attempt.github:
+            view.github_id, view.url = github.id, github.html_url
+            view.github_status, view.github_conclusion = github.status, github.conclusion
+    return view

@@ -1,0 +1,1 @@
+"""Which run gets which machine, and what is done on the machines."""

@@ -1,0 +1,33 @@
+"""Reservations that HFR's own jobs left behind. No other job's is ever removed unasked."""
+
+from hfr_celery.core.model.machines import Machine
+from hfr_celery.core.model.records import Record
+from hfr_celery.core.model.runs import WorkflowRun
+
+
+class EndedJob(Record):
+    """A job of ours that GitHub has reported completed or deleted."""
+
+    dead_since: float | None  # None: it has since been re-run by hand, under the same id
+    run_attempt: int | None = None
+
+
+def sole_job_on(machine: Machine) -> int | None:
+    """The GitHub id of the job that alone holds a machine in sight."""
+    reservation = machine.reservation
+    return reservation.github_id if machine.problem is None and reservation and len(reservation.files) == 1 else None
+
+
+def is_ripe(machine: Machine, job: EndedJob, settle_time: float, now: float) -> bool:
+    """The job has had its time to release the machine."""
+    if machine.reservation is None or job.dead_since is None:
+        return False
+    return now - max(job.dead_since, machine.reservation.since) >= settle_time
+
+
+def reread(job: EndedJob, report: WorkflowRun | None, now: float) -> EndedJob:
+    """The job after a fresh read, which is None if GitHub has no such run. Any sign of life restarts its time."""
+    if report and not report.is_completed:
+        return EndedJob(None, report.run_attempt)
+    attempt = report.run_attempt if report else job.run_attempt
+    return job if job.dead_since is not None and attempt == job.run_attempt else EndedJob(now, attempt)

@@ -1,0 +1,95 @@
+"""One scheduling pass over a pool: settle the claims of started runs, then fill what is free."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from hfr_celery.core.lifecycle import states
+from hfr_celery.core.lifecycle.following import record_sighting
+from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.model.machines import Machine, OwnFiles, Sighting
+from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.placement.capacity import Candidate, Capacity
+
+MOST_STARTS = 50  # in one pass, which so needs no more than this from the front of any queue
+
+
+@dataclass
+class Pool:
+    lab: Lab
+    nodes: Sequence[str]
+    machines: Mapping[str, Machine]
+    held: set[str]
+    locks: dict[str, str]  # machine -> hfr_id
+    started: list[Run]
+    sightings: Mapping[int, Sighting]
+    own_files: OwnFiles
+
+    def is_free(self, machine: str) -> bool:
+        return machine in self.machines and self.machines[machine].is_free and machine not in self.held
+
+    def is_taken(self, machine: str) -> bool:
+        return machine in self.held or (machine in self.machines and self.machines[machine].reservation is not None)
+
+
+def settle_claims(pool: Pool, now: float) -> Capacity:
+    """End the claims of runs that have landed, and move those whose machine is gone. Returns the room left."""
+    for run in pool.started:
+        attempt = run.attempts[-1]
+        claim = attempt.claim
+        _notice_landing(pool, run, attempt, now)
+        if claim and attempt.claim is None:
+            pool.locks.pop(claim, None)
+    capacity = Capacity(
+        {node: list(filter(pool.is_free, pool.lab.machines_of(node))) for node in pool.nodes}, pool.locks
+    )
+    waiting = sorted((run for run in pool.started if run.state is State.STARTED), key=lambda run: run.rank)
+    for run in waiting:
+        if not run.spec.is_experiment:
+            capacity.expect_job(run.spec.node)
+        elif claim := run.attempts[-1].claim:
+            capacity.set_aside(claim)
+    for run in waiting:
+        _keep_claim_useful(pool, capacity, run, now)
+    return capacity
+
+
+def start_runs(
+    capacity: Capacity,
+    lab: Lab,
+    candidates: Sequence[Candidate],
+    fetch: Callable[[int], Run],
+    new_id: Callable[[], str],
+    now: float,
+) -> None:
+    for candidate, machine in islice(capacity.fill(candidates), MOST_STARTS):
+        states.start(fetch(candidate.number), new_id(), now, machine, lab.testbed_name(machine, candidate.node))
+
+
+def fill_slots(
+    free: int, candidates: Sequence[Candidate], fetch: Callable[[int], Run], new_id: Callable[[], str], now: float
+) -> None:
+    for candidate in sorted(candidates)[: max(free, 0)]:
+        states.start(fetch(candidate.number), new_id(), now)
+
+
+def _notice_landing(pool: Pool, run: Run, attempt: Attempt, now: float) -> None:
+    if attempt.github and (sighting := pool.sightings.get(attempt.github.id)):
+        record_sighting(run, attempt, sighting, pool.lab, now)
+    elif run.spec.is_experiment and (machine := pool.machines.get(attempt.claim or "")):
+        reserved = machine.reservation and pool.own_files.experiment(attempt.hfr_id) in machine.reservation.files
+        if reserved and machine.problem is None:
+            attempt.machine = attempt.claim
+            states.begin_experiment(run, attempt, now, f"reserved {attempt.testbed}")
+
+
+def _keep_claim_useful(pool: Pool, capacity: Capacity, run: Run, now: float) -> None:
+    attempt, node = run.attempts[-1], run.spec.node
+    if attempt.claim and pool.is_free(attempt.claim):
+        return
+    if machine := capacity.admit(node, is_experiment=True) if run.spec.is_experiment else capacity.claim(node):
+        attempt.claim, attempt.testbed = machine, pool.lab.testbed_name(machine, node)
+        states.note(run, now, f"its pre-reservation is now on {attempt.testbed}", attempt)
+    elif attempt.claim and pool.is_taken(attempt.claim):
+        states.note(run, now, f"{attempt.testbed} is no longer free; its claim waits for the next machine", attempt)
+        attempt.claim, attempt.testbed = None, ""

@@ -1,0 +1,1 @@
+"""Variables, their expansion, and the secrets among them."""

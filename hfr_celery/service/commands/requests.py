@@ -1,0 +1,77 @@
+"""Requests that arrive as Celery tasks, whose arguments are checked as a plan is."""
+
+import json
+from typing import Any
+
+from pydantic import Field
+
+from hfr_celery.config.document import MAX_DEPTH, Document
+from hfr_celery.config.validation import FileModel, Name, validate
+from hfr_celery.errors import Fault, InputError
+from hfr_celery.planning.reading import plan_document
+from hfr_celery.service.commands import admission, operating
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.store.codec import DAY
+
+
+class _EnqueueRun(FileModel):
+    workflow: Name
+    inputs: dict[str, Any]
+    ref: Any = "master"
+    name: Any = None
+    prio: Any = 5
+    repeat: Any = 1
+
+
+class _EnqueuePlan(FileModel):
+    path: Name | None = None
+    params: dict[str, Any] = Field(default_factory=dict)
+
+
+class _CancelRun(FileModel):
+    run: Name
+
+
+def enqueue_run(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
+    request = validate(_EnqueueRun, _document(arguments))
+    entry = {"inputs": request.inputs, "params": {"prio": request.prio, "repeat": request.repeat}}
+    workflow = {"runs": [entry], "parameters": {"ref": request.ref, "name": request.name or request.workflow}}
+    batch = admission.read_request(
+        context, Document("hfr.enqueue_run", _plain({"workflows": {request.workflow: workflow}})), {}
+    )
+    return admission.submit(context, batch, request_id, is_plan=False).summary()
+
+
+def enqueue_plan(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
+    request = validate(_EnqueuePlan, _document(arguments))
+    batch = admission.read_request(context, plan_document(request.path, context.settings), request.params)
+    return admission.submit(context, batch, request_id).summary()
+
+
+def cancel_run(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
+    run = operating.find_run(context.store, validate(_CancelRun, _document(arguments)).run)
+    control, carried_out = context.store.control, f"cancel {request_id}"
+    if not control.is_busy(carried_out):
+        if not operating.cancel(context, [run.number]):
+            raise InputError(f"run {run.number} has already finished")
+        control.once_per(carried_out, DAY)
+    return {"cancelled": run.number}
+
+
+def _document(arguments: dict[str, Any]) -> Document:
+    return Document("arguments", _plain(arguments))
+
+
+def _plain(value: Any, key: str = "", depth: int = 0) -> Any:
+    """JSON values as the text that a plan would hold."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"the arguments are nested deeper than the limit of {MAX_DEPTH} levels")
+    if isinstance(value, dict):
+        return {name: _plain(item, name, depth + 1) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item, key, depth + 1) for item in value]
+    if isinstance(value, float):
+        raise InputError(Fault("arguments", None, f"'{key}' needs quotes: as a number, 26.10 cannot be told from 26.1"))
+    if isinstance(value, str) and value.encode(errors="replace").decode() != value:
+        raise InputError(Fault("arguments", None, f"{key!a} is not valid Unicode"))
+    return json.dumps(value) if isinstance(value, int) else value

@@ -1,0 +1,1 @@
+"""The tick, the scheduler, and the end of a campaign."""

@@ -1,0 +1,96 @@
+"""The management tick, and what follows a transition."""
+
+from hfr_celery.core.blocking import blocks
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.lifecycle import actions
+from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.model.machines import Machine
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.queues import Role, Task
+from hfr_celery.service.changes import update
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import completion, leftovers, scheduler
+from hfr_celery.service.github import calls
+
+_STRIKES_FORGOTTEN_AFTER = 600
+
+
+def tick(context: ServiceContext, *, extra: bool = False) -> None:
+    """Find whatever is due or overdue. An `extra` one catches up after a pause, and does not count as a tick."""
+    store, policy = context.store, context.settings.policy
+    if not extra:
+        if not store.control.once_per("tick", 0.6 * policy.tick_interval):  # several beats may be sending them
+            return
+        store.control.begin_tick(policy)
+    conditions, lab = store.control.conditions(), store.lab.layout()
+    machines = store.lab.machines(lab.on_machine)
+    _clear_orphaned_locks(context, lab)
+    _review_runs(context, lab, machines, conditions)
+    tally = store.runs.tally().by_node
+    for pool in {lab.pool_of(node) for node, counts in tally.items() if counts[State.QUEUED] or counts[State.STARTED]}:
+        scheduler.schedule(context, pool[0])
+    _tend_github(context, machines, conditions)
+    for task in (Task.EXPORT, Task.MONITOR, Task.SWEEP):
+        context.send_periodic(task)
+    if store.requests.any_unanswered():
+        context.send(Task.RESEND_REQUESTS)
+    store.notices.pulse(Role.CONTROL, conditions.now)
+
+
+def after_transition(context: ServiceContext, number: int, source: State, target: State) -> None:
+    if not (run := context.store.runs.get(number)):
+        return
+    if target is State.CANCELED:
+        return  # the transition out of it follows at once
+    if target is not State.STARTED and (source, target) != (State.STARTED, State.RUNNING):
+        scheduler.schedule(context, run.spec.node)
+    calls.advance_now(context, run)
+    if target is State.FINISHED:
+        finish_if_ready(context)
+
+
+def finish_if_ready(context: ServiceContext) -> None:
+    if completion.is_ready_to_finish(context.store):
+        context.send_periodic(Task.EXPORT)
+
+
+def _review_runs(context: ServiceContext, lab: Lab, machines: dict[str, Machine], conditions: Conditions) -> None:
+    def machines_of(node: str) -> list[Machine]:
+        return [machines[name] for name in lab.machines_of(node)]
+
+    def review(run: Run, conditions: Conditions) -> Run:
+        actions.check_timers(run, conditions, machines_of)
+        return run
+
+    runs = context.store.runs
+    reviewed = (
+        update(context, run.number, review) if actions.has_timers(run) else run for run in runs.each(runs.active())
+    )
+    calls.offer(context, list(filter(None, reviewed)), conditions)
+
+
+def _clear_orphaned_locks(context: ServiceContext, lab: Lab) -> None:
+    """A lock is taken and released with its run, so only the loss of a record leaves one behind."""
+    store = context.store
+    locks = store.lab.locks(lab.on_machine)
+    claims = {(run.current.claim, run.current.hfr_id) for run in store.runs.each(store.runs.active()) if run.current}
+    for machine, owner in locks.items() - claims:
+        run = store.runs.get(store.runs.numbers_of([owner]).get(owner, 0))
+        if not (run and run.current and run.current.hfr_id == owner):
+            store.lab.clear_lock(machine, owner)
+
+
+def _tend_github(context: ServiceContext, machines: dict[str, Machine], conditions: Conditions) -> None:
+    store = context.store
+    if (limit := conditions.blocks.get(blocks.RATE_LIMIT)) and not limit.holds(
+        conditions.now - _STRIKES_FORGOTTEN_AFTER
+    ):
+        store.control.github_recovered(max(conditions.recovered_at, limit.until or 0), blocks.RATE_LIMIT)
+    if conditions.blocks.keys() & {blocks.OUTAGE, blocks.ACCESS}:
+        context.send(Task.PROBE)
+    if conditions.github_block:
+        return
+    if store.runs.to_search():
+        context.send(Task.SEARCH)
+    if leftovers.to_check(store, machines, conditions):
+        context.send(Task.CLEAR_LEFTOVERS)

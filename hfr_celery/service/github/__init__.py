@@ -1,0 +1,1 @@
+"""The requests to GitHub that runs need."""

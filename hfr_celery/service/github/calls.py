@@ -1,0 +1,120 @@
+"""Makes the requests to GitHub that are due for runs, on a bounded number of threads."""
+
+import logging
+from collections.abc import Iterable
+from functools import partial
+
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.lifecycle import actions, following, stages
+from hfr_celery.core.lifecycle.actions import Action, Call
+from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.github.errors import UnavailableError
+from hfr_celery.queues import READS, WRITES, CallPool, Task
+from hfr_celery.service.changes import update, update_attempt
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.github import availability
+from hfr_celery.service.github.dispatch import dispatch
+
+log = logging.getLogger(__name__)
+
+POOLS = {pool.name: pool for pool in (READS, WRITES)}
+
+
+def offer(context: ServiceContext, runs: Iterable[Run], conditions: Conditions) -> None:
+    """Hand whatever is due for these runs to other tasks."""
+    due: dict[CallPool, dict[int, int]] = {READS: {}, WRITES: {}}
+    for run in runs:
+        if action := actions.next_action(run, conditions):
+            due[_pool_of(action)][run.number] = run.rank
+        if stages.due(run):
+            context.send_periodic(Task.RUN_STEPS, run=run.number)
+    for pool, ranks in due.items():
+        if ranks:
+            context.store.control.add_due(pool.name, ranks)
+        for _ in range(min(len(ranks), pool.threads)):
+            context.send(Task.ADVANCE, pool=pool.name)
+
+
+def advance_now(context: ServiceContext, run: Run) -> None:
+    """Like `offer`, but a dispatch or a cancel is made on this thread: it is on a hand-over's path."""
+    conditions = context.store.control.conditions()
+    if (action := actions.next_action(run, conditions)) and _pool_of(action) is WRITES:
+        context.store.control.add_due(WRITES.name, {run.number: run.rank})
+        drain(context, WRITES)
+    else:
+        offer(context, [run], conditions)
+
+
+def drain(context: ServiceContext, pool: CallPool) -> None:
+    """If the pool is full, the threads that are in it do the work."""
+    with context.entering(pool.name, pool.threads) as entered:
+        while entered and not context.stopping.is_set() and (number := context.store.control.pop_due(pool.name)):
+            with context.entering(f"{pool.name} {number}") as alone:
+                if alone:
+                    _advance(context, number, pool)
+
+
+def _advance(context: ServiceContext, number: int, pool: CallPool) -> None:
+    while not context.stopping.is_set() and (run := context.store.runs.get(number)):
+        conditions = context.store.control.conditions()
+        action = actions.next_action(run, conditions)
+        if not action or _pool_of(action) is not pool:
+            if action:
+                offer(context, [run], conditions)
+            elif actions.is_unsent(run):
+                update(context, number, actions.end_locally)
+            return
+        try:
+            _CALLS[action.call](context, run, action.attempt)
+        except availability.FAILURES as error:
+            if availability.note_failure(context, error):
+                log.warning("run %d: %s; the next tick tries again", number, error)
+                failed = partial(following.request_failed, message=str(error))
+                update_attempt(context, number, action.attempt.hfr_id, failed)
+                return
+
+
+def _pool_of(action: Action) -> CallPool:
+    return READS if action.call is Call.READ else WRITES
+
+
+def _read(context: ServiceContext, run: Run, known: Attempt) -> None:
+    assert known.github
+    reading = availability.read_run(context, known.github.id, known.etag)
+    unchanged = known.github
+    sighting = context.store.lab.sightings([known.github.id]).get(known.github.id)
+    lab = context.store.lab.layout()
+
+    def apply(run: Run, attempt: Attempt, conditions: Conditions) -> None:
+        if sighting:
+            following.record_sighting(run, attempt, sighting, lab, conditions.now)
+        if attempt.read_after != known.read_after:
+            return  # another worker has read it meanwhile, maybe later than this one
+        if reading:
+            following.reported(run, attempt, reading.run or unchanged, reading.etag, conditions)
+        else:
+            following.denied(run, attempt, conditions)
+
+    update_attempt(context, run.number, known.hfr_id, apply)
+
+
+def _cancel(context: ServiceContext, run: Run, known: Attempt) -> None:
+    assert known.github
+    assert known.stop
+    forcing = known.stop.forcing
+    if not availability.wait_for_write_turn(context):
+        return
+    try:
+        accepted = context.github.cancel(known.github.id, force=forcing)
+    except UnavailableError as error:
+        if not availability.note_failure(context, error):
+            raise
+        accepted = False  # some runs answer every cancel with a 500
+
+    def apply(run: Run, attempt: Attempt, conditions: Conditions) -> None:
+        following.cancel_answered(run, attempt, forcing, accepted, conditions.now)
+
+    update_attempt(context, run.number, known.hfr_id, apply)
+
+
+_CALLS = {Call.DISPATCH: dispatch, Call.READ: _read, Call.CANCEL: _cancel}

@@ -1,0 +1,1 @@
+"""What users ask HFR to show. Nothing here writes."""

@@ -1,0 +1,139 @@
+"""Everything that HFR is waiting for or that is wrong, in words that say what to do."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from hfr_celery import wording
+from hfr_celery.core.blocking import blocks
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.forecast.summary import CampaignForecast
+from hfr_celery.core.model.campaigns import PAUSED, Campaign, Tally
+from hfr_celery.core.model.machines import NOT_WATCHED, OWN_PREFIX, TestbedStatus
+from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.views import TestbedView
+from hfr_celery.queues import Role
+from hfr_celery.service.control import completion
+from hfr_celery.store.connection import Store
+
+STOPPED = "stopped"  # the key of the alert that no worker is managing the campaign
+
+_TAKE_OVER_TIME = 10  # in which another worker may yet step in
+_REFUSALS_SHOWN_FOR = 24 * 3600
+_DISPATCHES_WORTH_TELLING = 3
+_LONG_RESERVATION = 48 * 3600
+
+
+class Alert(Struct):
+    key: str  # the same for as long as one event lasts
+    text: str
+    needs_person: bool  # otherwise HFR deals with it, and only tells
+    notify: bool = False
+
+
+def of_problems(problems: Mapping[str, str | None]) -> Iterator[Alert]:
+    for topic, text in sorted(problems.items()):
+        if text:
+            yield Alert(f"problem {topic}", text, True, notify=topic != "notifications")
+
+
+def of_processes(store: Store, campaign: Campaign | None, conditions: Conditions) -> Iterator[Alert]:
+    if not campaign or campaign.finished_at is not None:
+        return
+    pulses = store.notices.pulses()
+    ages = {role: conditions.now - max(pulses.get(role, 0), campaign.started_at) for role in Role}
+    late = {role for role, age in ages.items() if age > conditions.policy.overdue_after}
+    has_worker, silence = store.lab.is_watched(), ages[Role.CONTROL]
+    if Role.CONTROL in late or not has_worker:
+        advice = "beat is not running: start it" if has_worker else "start `hfr run` or `hfr serve` to resume"
+        last = f"the last tick was {wording.span(silence)} ago" if Role.CONTROL in pulses else "no tick yet"
+        yield Alert(STOPPED, f"nothing is managing the campaign ({last}); {advice}", silence > _TAKE_OVER_TIME)
+        return
+    for role in (Role.EXPORT, *([Role.STEPS] if campaign.has_steps else [])):
+        if role in late:
+            yield Alert(
+                f"stopped {role}", f"no {role} worker has worked for {wording.span(ages[role])}; start one", True
+            )
+    if completion.all_runs_ended(store) and (ends := completion.loose_ends(store)):
+        yield Alert("ending", f"every run has ended; waiting for {' and '.join(ends)}", False)
+
+
+def of_blocks(conditions: Conditions, tally: Tally) -> Iterator[Alert]:
+    for scope, block in sorted(conditions.blocks.items()):
+        if not block.holds(conditions.now):
+            continue
+        passes = scope in (blocks.RATE_LIMIT, blocks.OUTAGE)
+        until = f" (next try in {wording.span(block.until - conditions.now)})" if block.until else ""
+        worth_telling = not passes or conditions.now - block.since > conditions.policy.settle_time
+        yield Alert(f"block {scope}", f"dispatch is paused{until}: {block.reason}", not passes, worth_telling)
+    if paused := tally.overall[PAUSED]:
+        yield Alert("paused runs", f"{wording.counted(paused, 'run')} paused; `hfr resume` lets them go", True)
+
+
+def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
+    under_way = {run.number for run in active}
+    for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
+        name, age = testbed.name, conditions.now - (testbed.since or conditions.now)
+        is_long = age > conditions.policy.settle_time
+        if testbed.problem and testbed.problem != NOT_WATCHED:
+            text = f"{name} has been unreachable for {wording.span(age)}: {testbed.problem}"
+            yield Alert(f"unreachable {testbed.machine}", text, is_long or "hfr testbed" in text, is_long)
+        elif testbed.status is not TestbedStatus.RESERVED or testbed.is_held or testbed.run in under_way:
+            continue
+        elif testbed.is_leftover:
+            text = f"{name} is still reserved by an ended job of HFR's; HFR removes that after settle_time"
+            overdue = age > 3 * conditions.policy.settle_time + conditions.policy.overdue_after
+            yield Alert(f"leftover {testbed.machine}", text, False, overdue and bool(conditions.github_block))
+        elif (is_long and (testbed.run or testbed.holder.startswith(OWN_PREFIX))) or age > _LONG_RESERVATION:
+            holder = (
+                f"run {testbed.run}, which HFR no longer follows" if testbed.run else testbed.holder or "nobody named"
+            )
+            advice = f"if that is dead, run `hfr testbed release {name}`"
+            text = f"{name} has been reserved for {wording.span(age)} by {holder}; {advice}"
+            yield Alert(f"stale {testbed.machine}", text, True, True)
+
+
+def of_runs(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
+    for run in active:
+        if run.current and (stuck := _why_stuck(run, run.current, conditions)):
+            yield Alert(
+                f"stuck {run.number}", f"run {run.number} {stuck}; `hfr cancel {run.number}` ends it", True, True
+            )
+
+
+def _why_stuck(run: Run, attempt: Attempt, conditions: Conditions) -> str | None:
+    policy = conditions.policy
+    if attempt.released_at and (gone := conditions.now - attempt.released_at) > policy.max_waiting_time:
+        return f"left its testbed {wording.span(gone)} ago, and GitHub has not ended it"
+    if attempt.trouble and (failing := conditions.now - attempt.trouble.since) > policy.settle_time:
+        return f"has had only errors for {wording.span(failing)}: {attempt.trouble.message}"
+    if attempt.github is None and (lost := sum(not stray.github for stray in run.strays)) >= _DISPATCHES_WORTH_TELLING:
+        return f"has had {lost} dispatches that got an error and made no run"
+    unseen = conditions.now - attempt.started_at
+    is_overdue = run.state is State.STARTED and unseen > policy.max_waiting_time + policy.overdue_after
+    if is_overdue and not (attempt.stop or conditions.github_block):
+        return f"has not been seen on a testbed for {wording.span(unseen)}, and may be on one that is out of sight"
+    return None
+
+
+def of_nodes(tally: Tally, testbeds: Sequence[TestbedView], conditions: Conditions) -> Iterator[Alert]:
+    served = {testbed.node for testbed in testbeds if not testbed.retired}
+    for node, counts in tally.by_node.items():
+        if counts[State.QUEUED] and node not in served and conditions.policy.slots_of(node) is None:
+            advice = f"add a topology file, or run `hfr cancel --node {node}`"
+            yield Alert(f"unserved {node}", f"{node} has queued runs and no testbed; {advice}", True, True)
+
+
+def of_findings(store: Store, forecast: CampaignForecast | None, conditions: Conditions) -> Iterator[Alert]:
+    if forecast and forecast.misses_deadline:
+        culprit = f"; the bottleneck is {wording.node_name(forecast.bottleneck.node)}" if forecast.bottleneck else ""
+        text = f"the deadline, {wording.moment(forecast.deadline or 0)}, will be missed{culprit}. See `hfr forecast`"
+        yield Alert("deadline", text, True, True)
+    for suspect in store.notices.suspects():
+        name = store.lab.layout().testbed_name(suspect.machine)
+        text = f"{name} looks faulty: {suspect.reason}. `hfr testbed hold {name} --reason ...` keeps jobs off it"
+        yield Alert(f"suspect {suspect.machine}", text, True, True)
+    for refusal in store.notices.refusals():
+        if (age := conditions.now - refusal.at) < _REFUSALS_SHOWN_FOR:
+            text = f"{refusal.task} ({refusal.task_id}) was refused {wording.span(age)} ago: {refusal.reason}"
+            yield Alert(f"refusal {refusal.task_id}", text, True)

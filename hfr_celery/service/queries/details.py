@@ -1,0 +1,71 @@
+"""Everything about one run."""
+
+from msgspec import Struct
+
+from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName, State
+from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.views import RunView, log_url, run_view
+from hfr_celery.service.queries import waiting
+from hfr_celery.store.connection import Store
+
+
+class StageView(Struct):
+    name: StageName
+    ended: bool
+    verdict: Verdict
+    steps: list[tuple[str, Verdict]]
+    log: list[str]  # its last lines
+    log_file: str  # the whole log, on the worker's host
+    files: list[str]
+
+
+class AttemptView(Struct):
+    hfr_id: str
+    started_at: float
+    ended_at: float | None
+    testbed: str | None
+    verdict: Verdict
+    github_id: int | None
+    url: str | None
+    log_url: str | None
+    stages: list[StageView]
+
+
+class EventView(Struct):
+    at: float
+    source: State | None
+    target: State
+    reason: str
+    hfr_id: str | None
+
+
+class RunDetails(Struct):
+    run: RunView
+    waiting_for: str | None
+    attempts: list[AttemptView]
+    history: list[EventView]
+
+
+def details(store: Store, run: Run) -> RunDetails:
+    conditions = store.control.conditions()
+    attempts = [_attempt(store, run, attempt, conditions.policy.log_url) for attempt in run.attempts]
+    history = [EventView(e.at, e.source, e.target, e.reason, e.hfr_id or None) for e in run.history]
+    return RunDetails(
+        run_view(run, conditions.policy.log_url), waiting.of_run(store, run, conditions), attempts, history
+    )
+
+
+def _attempt(store: Store, run: Run, attempt: Attempt, log_base: str) -> AttemptView:
+    github = attempt.github
+    return AttemptView(
+        *(attempt.hfr_id, attempt.started_at, attempt.ended_at, attempt.testbed or None, attempt.overall_verdict),
+        github_id=github.id if github else None,
+        url=github.html_url if github else None,
+        log_url=log_url(log_base, attempt.name or run.spec.name, attempt),
+        stages=[_stage(store, attempt.hfr_id, name, stage) for name, stage in attempt.stages.items()],
+    )
+
+
+def _stage(store: Store, hfr_id: str, name: StageName, stage: Stage) -> StageView:
+    log = store.runs.step_log(hfr_id, name)
+    return StageView(name, stage.ended_at is not None, stage.verdict, stage.steps, log, stage.log_file, stage.files)

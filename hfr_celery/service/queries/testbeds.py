@@ -1,0 +1,37 @@
+"""How each testbed stands."""
+
+from hfr_celery.core.model.views import TestbedView
+from hfr_celery.store.connection import Store
+
+
+def testbed_views(store: Store) -> list[TestbedView]:
+    lab, own_files, holds = store.lab.layout(), store.lab.own_files(), store.orders.holds()
+    machines, locks = store.lab.machines(lab.on_machine), store.lab.locks(lab.on_machine)
+    ended = store.lab.ended_jobs_on(machines)
+    ids = {name: (m.reservation and m.reservation.github_id) or locks.get(name) for name, m in machines.items()}
+    numbers = store.runs.numbers_of([found for found in ids.values() if found])
+    views = []
+    for testbed in lab.testbeds:
+        name = testbed.machine
+        machine = machines[name]
+        reservation, problem = machine.reservation, machine.problem
+        holder, github_id = reservation.holder if reservation and problem is None else ("", None)
+        if machine.offered_key:
+            problem = f"{problem} to {machine.offered_key}; if that is right, run `hfr testbed trust {testbed.name}`"
+        views.append(
+            TestbedView(
+                *(testbed.name, testbed.node, name, testbed.host, testbed.port),
+                status=machine.status(name in locks),
+                since=machine.since if problem else reservation.since if reservation else None,
+                holder=holder,
+                github_id=github_id,
+                run=numbers.get(ids[name] or ""),
+                pre_reserved_by=locks.get(name),
+                is_leftover=name in ended and ended[name][1].dead_since is not None,
+                problem=problem,
+                hold=holds.get(name),
+                is_held=bool(reservation and own_files.hold in reservation.files),
+                retired=testbed.retired,
+            )
+        )
+    return views

@@ -1,0 +1,81 @@
+"""Why a run is waiting."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from hfr_celery import wording
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.model.campaigns import PAUSED
+from hfr_celery.core.model.machines import TestbedStatus
+from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.views import TestbedView
+from hfr_celery.service.queries.testbeds import testbed_views
+from hfr_celery.store.connection import Store
+from hfr_celery.store.runs import RunQueue
+
+
+def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
+    if run.state is not State.QUEUED:
+        return of_active(run, conditions)
+    if run.paused:
+        return f"`hfr resume {run.number}`: it is paused"
+    if block := conditions.start_block(run.spec.node, run.spec.workflow_ref):
+        return f"dispatch to go on: {block.reason}"
+    ahead = store.runs.ahead_of(run, store.lab.layout().pool_of(run.spec.node))
+    room = _room(run.spec.node, testbed_views(store), conditions)
+    return f"{room}, behind {wording.counted(ahead, 'queued run')}" if ahead else room
+
+
+def of_node(
+    node: str, counts: Counter[str], queues: Iterable[RunQueue], testbeds: Sequence[TestbedView], conditions: Conditions
+) -> str | None:
+    if not counts[State.QUEUED]:
+        return None
+    if counts[PAUSED] >= counts[State.QUEUED] or all(
+        conditions.start_block(*queue) for queue in queues if queue.node == node
+    ):
+        return "the pause to end"
+    return _room(node, testbeds, conditions)
+
+
+def of_active(run: Run, conditions: Conditions) -> str | None:
+    for name, stage in (entry for attempt in run.attempts for entry in attempt.open_stages):
+        return f"its {name} steps to end" if stage.worker else f"a steps worker to take its {name} steps"
+    if not (attempt := run.current):
+        return "its surplus run on GitHub to be cancelled" if run.is_active else None
+    if run.spec.is_experiment:
+        return f"HFR's reservation of {attempt.testbed or 'the next free machine'}"
+    if (
+        block := conditions.github_block
+        if attempt.sent_at
+        else conditions.start_block(run.spec.node, run.spec.workflow_ref)
+    ):
+        return f"dispatch to go on: {block.reason}"
+    return _of_dispatched(run, attempt, conditions) if attempt.sent_at else "its turn at GitHub's write pace"
+
+
+def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:
+    if attempt.trouble and not attempt.stop:
+        return f"GitHub to answer about it: {attempt.trouble.message}"
+    if attempt.github is None:
+        return f"its run to show in GitHub's list, sought for {wording.span(attempt.unseen_for.elapsed)} so far"
+    if attempt.stop:
+        return f"GitHub to {'force-cancel' if attempt.stop.forcing else 'cancel'} it: {attempt.stop.reason}"
+    if attempt.denials:
+        return f"GitHub to know its run again (denied {wording.counted(attempt.denials, 'time')})"
+    if run.state is State.STARTED:
+        left = wording.span(conditions.policy.max_waiting_time - attempt.waited.elapsed)
+        return f"its job to reach a testbed, for up to {left} more"
+    return "GitHub to report its end" if attempt.released_at else "its tests to end"
+
+
+def _room(node: str, testbeds: Sequence[TestbedView], conditions: Conditions) -> str:
+    own = [testbed for testbed in testbeds if testbed.node == node and not testbed.retired]
+    if not own:
+        slots = conditions.policy.slots_of(node)
+        return f"one of its {wording.counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"
+    statuses = Counter("held" if testbed.hold else testbed.status.value for testbed in own)
+    summary = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
+    if statuses[TestbedStatus.AVAILABLE]:
+        return f"jobs that are on their way to pick their testbeds ({summary})"
+    return f"a free machine ({summary})"

@@ -1,0 +1,1 @@
+"""Running a run's steps on a worker."""

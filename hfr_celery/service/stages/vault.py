@@ -1,0 +1,48 @@
+"""Values with secrets in them stay in the state folder. Redis gets only the name of their file."""
+
+import json
+import os
+import secrets
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from hfr_celery.core.templating.secrecy import secret_values
+from hfr_celery.errors import HfrError
+
+_REFERENCE = "@vault"
+
+
+class Vault:
+    def __init__(self, state_dir: Path) -> None:
+        self._folder = state_dir / "secrets"
+
+    def conceal(self, data: dict[str, Any]) -> dict[str, Any]:
+        if not secret_values(data):
+            return data
+        name = secrets.token_hex(16)
+        try:
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with (self._folder / name).open("w") as file:
+                json.dump(data, file)
+                file.flush()
+                os.fsync(file.fileno())
+        except OSError as error:
+            raise HfrError(f"cannot keep secret values in {self._folder}: {error.strerror}") from None
+        return {_REFERENCE: name}
+
+    def reveal(self, stored: dict[str, Any]) -> dict[str, Any]:
+        if stored.keys() != {_REFERENCE}:
+            return stored
+        try:
+            return dict(json.loads((self._folder / Path(str(stored[_REFERENCE])).name).read_bytes()))
+        except OSError as error:
+            advice = "a plan with secrets needs one HFR_STATE_DIR shared by the command and all workers"
+            raise HfrError(f"cannot read secret values in {self._folder} ({error.strerror}); {advice}") from None
+
+    def discard(self, before: float) -> None:
+        """Delete what was kept for a campaign that ended then."""
+        for file in self._folder.glob("*"):
+            with suppress(OSError):
+                if file.stat().st_mtime < before:
+                    file.unlink()
