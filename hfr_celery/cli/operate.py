@@ -13,6 +13,7 @@ from hfr_celery.errors import InputError
 
 if TYPE_CHECKING:
     from hfr_celery.service.commands.operating import Selection
+    from hfr_celery.service.context import ServiceContext
 
 _every = click.option("--all", "every", is_flag=True, help="Every run.")
 
