@@ -40,9 +40,13 @@ class Store:
         self.control, self.notices, self.requests = Control(client), Notices(client), Requests(client)
 
     def check_format(self) -> None:
-        """Mark an empty store as ours, and refuse one that a later HFR has written."""
+        """Mark an empty store as ours, migrate one that an earlier HFR has written, and refuse a later one's."""
         if (stored := self._redis.get(keys.FORMAT)) is None:
             self._redis.msetnx({keys.FORMAT: keys.FORMAT_VERSION, keys.INSTALLATION: secrets.token_hex(4)})
+        elif int(stored) < keys.FORMAT_VERSION:
+            from hfr_celery.store.migrations import migrate
+
+            migrate(self._redis)
         elif int(stored) > keys.FORMAT_VERSION:
             raise HfrError(
                 f"this Redis holds state in format {int(stored)}, and this HFR knows only up to "

@@ -1,6 +1,6 @@
 """The map of Redis keys. Records are JSON."""
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 FORMAT = "hfr:format"
 INSTALLATION = "hfr:installation"  # random; marks the reservations that this HFR makes

@@ -1,0 +1,10 @@
+"""From format 1, which HFR 0.1 stored, to format 2.
+
+Steps spell out the keys and values of their time, and use no record class, since those go on changing.
+"""
+
+from hfr_celery.store.migrations.to_format_2 import hints
+
+STEPS = [
+    hints.drop_queued_hints,
+]
