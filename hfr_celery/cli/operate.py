@@ -9,10 +9,10 @@ from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import confirm, print_json, say
 from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 
 if TYPE_CHECKING:
-    from hfr_celery.service.commands.operating import Selection
     from hfr_celery.service.context import ServiceContext
 
 _every = click.option("--all", "every", is_flag=True, help="Every run.")
@@ -106,7 +106,7 @@ def pause_command(as_json: bool, **criteria: Any) -> None:
     Examples:
       hfr pause
       hfr pause --node 2n-icx
-      hfr pause --name '*soak*'
+      hfr pause --input 'suite_gen_params=*soak*'
     """
     _set_paused(True, _selection(criteria, True), as_json)
 
@@ -125,12 +125,12 @@ def resume_command(as_json: bool, **criteria: Any) -> None:
     _set_paused(False, _selection(criteria, True), as_json)
 
 
-def _set_paused(paused: bool, selection: "Selection", as_json: bool) -> None:
+def _set_paused(paused: bool, selection: Selection, as_json: bool) -> None:
     from hfr_celery.local.access import open_context
     from hfr_celery.service.commands import operating
 
     done = "Paused" if paused else "Resumed"
-    if selection.runs or selection.name is not None or selection.verdicts:
+    if selection.criteria - {"nodes"}:
         numbers = _choose(selection, _is_unfinished, "unfinished")
         _carry_out(lambda context: operating.set_paused(context, numbers, paused=paused), done, as_json)
         return
@@ -146,17 +146,15 @@ def _is_unfinished(run: Run) -> bool:
     return run.state is not State.FINISHED
 
 
-def _selection(criteria: dict[str, Any], every: bool) -> "Selection":
-    from hfr_celery.service.commands.operating import Selection
-
+def _selection(criteria: dict[str, Any], every: bool) -> Selection:
     selection = Selection(**criteria)
-    if selection.is_everything and not every:
-        raise InputError("say which runs: give RUN, --node, --name, --verdict or --all")
+    if not (selection.criteria or every):
+        raise InputError("say which runs: give RUN, a criterion such as --node or --input, or --all")
     return selection
 
 
 def _choose(
-    selection: "Selection", fits: Callable[[Run], bool], kind: str, does: str = "", ask: bool = False
+    selection: Selection, fits: Callable[[Run], bool], kind: str, does: str = "", ask: bool = False
 ) -> list[int]:
     """The chosen runs that are of the right kind. If the command `does` harm, they are listed first."""
     from hfr_celery.cli.display import run_table

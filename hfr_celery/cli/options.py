@@ -6,7 +6,9 @@ from typing import Any
 
 import click
 
+from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.selection import input_criterion
 
 FILE = click.Path(path_type=Path, readable=False)  # the readers say what is wrong with it
 PORT = click.IntRange(1, 65535)
@@ -25,6 +27,16 @@ def one_of(choices: Iterable[str]) -> click.Choice[str]:
 def run_criteria(command: Callable[..., None]) -> Any:
     """Adds the fields of a `Selection`."""
     for option in (
+        click.option("--testbed", "testbeds", multiple=True, metavar="NAME", help="Runs on this testbed's machine."),
+        click.option("--state", "states", multiple=True, type=one_of(State), help="Runs in this state."),
+        click.option(
+            "--input",
+            "inputs",
+            multiple=True,
+            type=input_criterion,
+            metavar="KEY=PATTERN",
+            help="Runs whose input fits.",
+        ),
         click.option("--verdict", "verdicts", multiple=True, type=one_of(Verdict), help="Runs with this verdict."),
         click.option("--name", metavar="PATTERN", help="Runs whose name fits; * and ? are wild."),
         click.option("--node", "nodes", multiple=True, metavar="NODE", help="Runs of this node."),

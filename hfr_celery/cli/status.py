@@ -8,7 +8,7 @@ import click
 
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, warn
-from hfr_celery.core.model.runs import State
+from hfr_celery.core.selection import Selection
 
 _WATCH_INTERVAL = 2
 _CLEAR_SCREEN = "\033[2J\033[H"
@@ -57,7 +57,6 @@ def status_command(watch: bool, as_json: bool) -> None:
 
 @click.command()
 @options.run_criteria
-@click.option("--state", "states", multiple=True, type=options.one_of(State), help="Runs in this state.")
 @options.as_json
 def runs_command(as_json: bool, **criteria: Any) -> None:
     """List runs, with the numbers that name them.
@@ -70,7 +69,7 @@ def runs_command(as_json: bool, **criteria: Any) -> None:
     from hfr_celery.cli.display import run_table
     from hfr_celery.core.model.views import run_view
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.commands.operating import Selection, select
+    from hfr_celery.service.commands.operating import select
 
     with open_context() as context:
         at = context.store.control.conditions()

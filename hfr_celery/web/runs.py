@@ -4,11 +4,12 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from msgspec import Struct
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, run_view
+from hfr_celery.core.selection import Selection, input_criterion
 from hfr_celery.service.commands import operating
 from hfr_celery.service.queries.details import RunDetails, details
 from hfr_celery.web import answers
@@ -18,6 +19,11 @@ router = APIRouter(prefix="/api/runs", tags=["runs"])
 _DETAILS = answers.of(RunDetails)
 
 
+def _as_criterion(written: str) -> str:
+    input_criterion(written)
+    return written
+
+
 class RunQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
@@ -25,6 +31,8 @@ class RunQuery(BaseModel):
     state: list[State] = []
     verdict: list[Verdict] = []
     name: str | None = Field(None, max_length=500, description="A pattern; * and ? are wild")
+    input: list[Annotated[str, AfterValidator(_as_criterion)]] = Field([], description="KEY=PATTERN")
+    testbed: list[str] = []
     q: str = Field("", max_length=200, description="Words that must all occur in its name, inputs, testbed or ids")
     order: Literal["number", "activity"] = Field(
         "number", description="activity: those under way, then the finished from the latest, then the queue"
@@ -60,8 +68,15 @@ NamedRun = Annotated[Run, Depends(_named_run)]
 
 @router.get("", responses=answers.of(RunPage))
 def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
-    operating.check_nodes(board.store, query.node)
-    selection = operating.Selection(nodes=query.node, name=query.name, verdicts=query.verdict, states=query.state)
+    selection = Selection(
+        nodes=query.node,
+        name=query.name,
+        verdicts=query.verdict,
+        states=query.state,
+        inputs=list(map(input_criterion, query.input)),
+        testbeds=query.testbed,
+    )
+    selection = operating.checked(board.store, selection)
     found = list(filter(selection.matches, board.run_cache.runs()))
     if words := query.q.casefold().split():
         found = [run for run in found if all(map(_searched_text(run).__contains__, words))]

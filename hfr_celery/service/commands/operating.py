@@ -1,16 +1,15 @@
 """An operator's changes to runs: choosing them, and applying an operation to all that were chosen."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from dataclasses import replace
 from functools import partial
 
 from hfr_celery.core.blocking import blocks
 from hfr_celery.core.blocking.blocks import Block, Conditions
 from hfr_celery.core.lifecycle import operations
 from hfr_celery.core.model.campaigns import PAUSED
-from hfr_celery.core.model.runs import Run, State
-from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import announce
@@ -19,29 +18,6 @@ from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
 
 _CHUNK = 200
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Runs that meet every criterion that is given. A run is named by its number, an hfr_id or a GitHub run id."""
-
-    runs: Sequence[str] = ()
-    nodes: Sequence[str] = ()
-    name: str | None = None  # a pattern with * and ?
-    verdicts: Sequence[Verdict] = ()
-    states: Sequence[State] = ()
-
-    @property
-    def is_everything(self) -> bool:
-        return not (self.runs or self.nodes or self.name is not None or self.verdicts or self.states)
-
-    def matches(self, run: Run) -> bool:
-        return (
-            (not self.nodes or run.spec.node in self.nodes)
-            and (not self.states or run.state in self.states)
-            and (not self.verdicts or run.verdict in self.verdicts)
-            and (self.name is None or fnmatchcase(run.name, self.name))
-        )
 
 
 def find_run(store: Store, reference: str) -> Run:
@@ -62,9 +38,20 @@ def find_run(store: Store, reference: str) -> Run:
 
 
 def select(store: Store, selection: Selection) -> Iterator[Run]:
-    check_nodes(store, selection.nodes)
+    selection = checked(store, selection)
     named = {run.number: run for run in (find_run(store, reference) for reference in selection.runs)}
     return filter(selection.matches, named.values() if named else store.runs.all())
+
+
+def checked(store: Store, selection: Selection) -> Selection:
+    """Refuses unknown nodes, and adds the other names of the chosen testbeds' machines."""
+    check_nodes(store, selection.nodes)
+    if not selection.testbeds:
+        return selection
+    lab = store.lab.layout()
+    machines = {testbed.machine for testbed in lab.testbeds if testbed.name in selection.testbeds}
+    sharing = [testbed.name for machine in machines for testbed in lab.on_machine[machine]]
+    return replace(selection, testbeds=[*selection.testbeds, *sharing])
 
 
 def check_nodes(store: Store, nodes: Sequence[str]) -> None:

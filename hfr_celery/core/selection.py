@@ -1,0 +1,53 @@
+"""Choosing runs by criteria. Every command and route that selects runs goes through here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from fnmatch import fnmatchcase
+
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Runs that meet every criterion that is given. In a pattern, * and ? are wild."""
+
+    runs: Sequence[str] = ()  # numbers, hfr_ids, GitHub run ids or names, which the service looks up
+    nodes: Sequence[str] = ()
+    name: str | None = None  # a pattern
+    verdicts: Sequence[Verdict] = ()
+    states: Sequence[str] = ()
+    inputs: Sequence[tuple[str, str]] = ()  # an input's key and a pattern; patterns for one key are alternatives
+    testbeds: Sequence[str] = ()  # those on which the run is, or got its result
+
+    @property
+    def criteria(self) -> set[str]:
+        """The names of the fields that are given."""
+        return {field.name for field in fields(self) if getattr(self, field.name) not in (field.default, [])}
+
+    def matches(self, run: Run) -> bool:
+        return (
+            (not self.nodes or run.spec.node in self.nodes)
+            and (not self.states or run.state in self.states)
+            and (not self.verdicts or run.verdict in self.verdicts)
+            and (self.name is None or fnmatchcase(run.name, self.name))
+            and (not self.inputs or self._inputs_fit(run))
+            and (not self.testbeds or self._testbed_fits(run))
+        )
+
+    def _inputs_fit(self, run: Run) -> bool:
+        attempt = run.deciding_attempt
+        inputs = run.spec.inputs | attempt.late_inputs if attempt else run.spec.inputs
+        fitting = {key for key, pattern in self.inputs if key in inputs and fnmatchcase(inputs[key], pattern)}
+        return all(key in fitting for key, _ in self.inputs)
+
+    def _testbed_fits(self, run: Run) -> bool:
+        attempt = run.deciding_attempt
+        return attempt is not None and attempt.testbed in self.testbeds
+
+
+def input_criterion(written: str) -> tuple[str, str]:
+    key, is_split, pattern = written.partition("=")
+    if not (key and is_split):
+        raise ValueError(f"write '{written}' as KEY=PATTERN, such as suite_gen_params='*soak*'")
+    return key, pattern
