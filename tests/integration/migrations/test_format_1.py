@@ -62,7 +62,8 @@ def test_the_released_state_opens_whole(engine, client):
     assert [round(result.seconds) for result in results] == [1, 1]
 
 
-def test_the_released_campaign_is_finished_with_every_run_done_once(engine):
+def test_the_released_campaign_is_finished_with_every_run_done_once(engine, client):
+    client.delete("celery")  # the engine takes no requests from the queue
     lab = engine.lab
     lab.machines[4].change_host_key()
     engine.start().landed(3).finish("success")
