@@ -57,7 +57,8 @@ def test_the_released_state_opens_whole(engine, client):
     assert [run["number"] for run in runs if run["paused"]] == [5]
     assert "max_waiting_time" in json.dumps(site.json("show", 8))
     status = json.dumps(site.json("status"))
-    assert all(words in status for words in ("a new network card", "paused 2n-paused", "other@master"))
+    assert all(words in status for words in ("a new network card", "paused 2n-paused"))
+    assert any("other@master" in block.reason for block in engine.store.control.conditions().blocks.values())
     [results] = engine.store.runs.results_on_machines([f"127.0.0.1:{site.lab.machines[0].port}"]).values()
     assert [round(result.seconds) for result in results] == [1, 1]
 
