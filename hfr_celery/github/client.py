@@ -1,20 +1,18 @@
 """The calls that HFR makes."""
 
-import itertools
 from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
-import requests
 
 from hfr_celery.config.environment import Environment, secret
+from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import WorkflowRun
+from hfr_celery.github.endings import read_ending
 from hfr_celery.github.errors import RefusedError, UnavailableError
-from hfr_celery.github.transport import Transport, server_time
-
-T = TypeVar("T")
+from hfr_celery.github.transport import Transport, decoded, server_time
 
 _SEARCH_MARGIN = 60  # seconds searched before a dispatch, as a list is only roughly in order
 
@@ -46,10 +44,11 @@ class Listed(NamedTuple):
 
 class GitHub:
     def __init__(self, transport: Transport) -> None:
+        self.transport = transport
         self._request = transport.request
 
     def workflow(self, file: str) -> WorkflowInfo:
-        return _decoded(self._request("GET", f"/actions/workflows/{quote(file, safe='')}"), WorkflowInfo)
+        return decoded(self._request("GET", f"/actions/workflows/{quote(file, safe='')}"), WorkflowInfo)
 
     def file_content(self, path: str, ref: str) -> bytes:
         raw = {"Accept": "application/vnd.github.raw+json"}
@@ -64,14 +63,18 @@ class GitHub:
         reply = self._request("POST", f"/actions/workflows/{quote(file, safe='')}/dispatches", json=body)
         if reply.status_code == 204:
             return None
-        made = _decoded(reply, _Dispatched)
+        made = decoded(reply, _Dispatched)
         return WorkflowRun(made.workflow_run_id, made.html_url)
 
     def read_run(self, github_id: int, etag: str = "") -> Reading:
         reply = self._request("GET", f"/actions/runs/{github_id}", {"If-None-Match": etag} if etag else None)
         if reply.status_code == 304:
             return Reading(None, etag)
-        return Reading(_decoded(reply, WorkflowRun), reply.headers.get("ETag", ""))
+        return Reading(decoded(reply, WorkflowRun), reply.headers.get("ETag", ""))
+
+    def ending_of(self, github_id: int) -> JobEnding:
+        """How a completed run ended. It takes one request, and a second if a job did not succeed."""
+        return read_ending(self.transport, github_id)
 
     def cancel(self, github_id: int, *, force: bool) -> bool:
         """Whether GitHub took the request. It does not for a run that is over, or not yet properly queued."""
@@ -93,28 +96,20 @@ class GitHub:
 
     def _list(self, seconds: float, per_page: int) -> Iterator[Listed]:
         asked_at = None
-        for page in itertools.count(1):
-            reply = self._request("GET", "/actions/runs", params={"per_page": per_page, "page": page})
+        for reply in self.transport.pages("/actions/runs", per_page):
             asked_at = asked_at or server_time(reply)
-            listed = [Listed(run, asked_at - _created(run)) for run in _decoded(reply, _Page).workflow_runs]
+            listed = [Listed(run, asked_at - _created(run)) for run in decoded(reply, _Page).workflow_runs]
             yield from listed
-            if "next" not in reply.links or not listed or listed[-1].age > seconds + _SEARCH_MARGIN:
+            if not listed or listed[-1].age > seconds + _SEARCH_MARGIN:
                 return
 
     def probe(self) -> None:
         """Raises unless the repository's runs can be read."""
-        _decoded(self._request("GET", "/actions/runs", params={"per_page": 1}), _Page)
+        decoded(self._request("GET", "/actions/runs", params={"per_page": 1}), _Page)
 
 
 def connect(environment: Environment, before_request: Callable[[], None] = lambda: None) -> GitHub:
     return GitHub(Transport(environment.repository_url, lambda: secret("GITHUB_PAT"), before_request))
-
-
-def _decoded(reply: requests.Response, kind: type[T]) -> T:
-    try:
-        return msgspec.json.decode(reply.content, type=kind)
-    except msgspec.DecodeError:
-        raise UnavailableError(f"GitHub answered {reply.status_code} with something unexpected") from None
 
 
 def _created(run: WorkflowRun) -> float:

@@ -1,17 +1,21 @@
 """One request to GitHub. Nothing is ever repeated here, except after a refused token has been replaced."""
 
+import itertools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, TypeVar
 
+import msgspec
 import requests
 from requests.adapters import HTTPAdapter
 from urllib3.exceptions import ConnectTimeoutError
 
 from hfr_celery.errors import InputError
 from hfr_celery.github.errors import NotSentError, RateLimitedError, RefusedError, TokenError, UnavailableError
+
+T = TypeVar("T")
 
 _TIMEOUTS = (5, 15)  # GitHub itself gives up on a request after 10 s
 _CONNECTIONS = 64
@@ -41,6 +45,13 @@ class Transport:
         _raise_for(reply)
         return reply
 
+    def pages(self, path: str, per_page: int = 100) -> Iterator[requests.Response]:
+        for page in itertools.count(1):
+            reply = self.request("GET", path, params={"per_page": per_page, "page": page})
+            yield reply
+            if "next" not in reply.links:
+                return
+
     def _renew_token(self) -> str:
         if not (token := self._read_token()):
             raise InputError("workflows need a token in GITHUB_PAT or GITHUB_PAT_FILE")
@@ -62,6 +73,13 @@ class Transport:
             if isinstance(getattr(error.args[0] if error.args else None, "reason", None), ConnectTimeoutError):
                 raise NotSentError("GitHub cannot be reached") from None
             raise UnavailableError(f"GitHub gave no answer ({type(error).__name__})") from None
+
+
+def decoded(reply: requests.Response, kind: type[T]) -> T:
+    try:
+        return msgspec.json.decode(reply.content, type=kind)
+    except msgspec.DecodeError:
+        raise UnavailableError(f"GitHub answered {reply.status_code} with something unexpected") from None
 
 
 def server_time(reply: requests.Response) -> float:

@@ -4,10 +4,12 @@ import itertools
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from hfr_celery.simulator.job import Job, Run
+from hfr_celery.simulator.gates import Gates
+from hfr_celery.simulator.job import Job, Surroundings
 from hfr_celery.simulator.loop import LoopThread, on_loop
 from hfr_celery.simulator.machine import Machine
-from hfr_celery.simulator.scenario import Fate, Inputs, Timing
+from hfr_celery.simulator.run import Files, Run
+from hfr_celery.simulator.scenario import Build, Fate, Inputs, Timing
 from hfr_celery.simulator.workflow import Workflow
 
 _FIRST_RUN_ID = 20_000_000_001  # like GitHub's, too large for 32 bits and longer than an hfr_id
@@ -15,7 +17,7 @@ _OTHER_INPUTS = {"dut": "vpp", "job_type": "daily", "branch": "master"}
 
 
 class Jobs:
-    """Reads like a list of jobs, oldest first. `timing` and `fate` may be changed, and apply to later jobs."""
+    """Reads like a list of jobs, oldest first. Its settings may be changed, and apply from then on."""
 
     def __init__(
         self,
@@ -27,9 +29,11 @@ class Jobs:
     ) -> None:
         self.timing = timing
         self.fate = fate
+        self.build: Build | Callable[[Inputs], Build] = Build.GOOD
+        self.artifacts: Callable[[Job], Mapping[str, Files]] = lambda job: {}  # what a job uploads once it has tested
         self.runs: dict[int, Run] = {}  # all that GitHub lists, with those that did no work in the lab
         self._loop = loop
-        self._machines = machines
+        self._around = Surroundings(loop, machines, Gates(), self._build_for, lambda job: self.artifacts(job))
         self._workflows = workflows
         self._jobs: list[Job] = []
         self._scripted: deque[Fate] = deque()
@@ -52,7 +56,18 @@ class Jobs:
     @property
     def on_machines(self) -> list[Job]:
         """Those that are testing on a machine now."""
-        return [job for job in self if job.machine and job.released_at is None and job.completed_at is None]
+        return [job for job in self if job.is_testing]
+
+    @property
+    def in_progress(self) -> list[Job]:
+        """Those that hold a runner now."""
+        return [job for job in self if job.on_runner_at and job.completed_at is None]
+
+    @on_loop
+    def set_runners(self, count: float) -> None:
+        """Jobs beyond `count` stay queued. There is no limit at first, as with `math.inf`."""
+        self._around.gates.runners = count
+        self._around.gates.give_out_runners()
 
     def script(self, *fates: Fate) -> None:
         """Give the next dispatched jobs these fates, one each, in place of `fate`."""
@@ -84,6 +99,9 @@ class Jobs:
     def _first_workflow(self) -> Workflow:
         return next(iter(self._workflows.values()))
 
+    def _build_for(self, inputs: Inputs) -> Build:
+        return self.build if isinstance(self.build, Build) else self.build(inputs)
+
     def _start(
         self, workflow: Workflow, ref: str, inputs: Inputs, fate: Fate, timing: Timing, *, dispatched: bool
     ) -> Job:
@@ -93,10 +111,9 @@ class Jobs:
             ref,
             inputs,
             dispatched=dispatched,
-            machines=self._machines,
             timing=timing,
             fate=fate,
-            loop=self._loop,
+            around=self._around,
         )
         self.runs[job.id] = job
         self._jobs.append(job)

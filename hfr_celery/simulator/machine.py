@@ -29,6 +29,9 @@ class Machine(Host):
         super().__init__(loop, folder / self.name / "reservation_dir", address, port, password)
         self.testbeds = {node: f"lf_{node.replace('-', '_')}_testbed{number:03}" for node in nodes}
         self.uses: list[Use] = []
+        self.testing: set[int] = set()  # the ids of the jobs at work on it
+        self.faulty = False  # jobs fail early on it
+        self.uncalibrated = False  # jobs that picked it give it back, and try the next; those given it fail early
 
     def __repr__(self) -> str:
         return f"<{self.name} of {', '.join(self.testbeds)}>"
@@ -62,6 +65,17 @@ class Machine(Host):
         if holder is None or holder == self.holder:
             self._end_use(over_ssh=False)
             shutil.rmtree(self.reservation_dir, ignore_errors=True)
+
+    @on_loop
+    def reservation(self) -> Use | None:
+        self._command_ended()
+        return self._open_use
+
+    @on_loop
+    def reboot(self) -> None:
+        """Empty /tmp and cut the connections. A job that is testing carries on without its reservation."""
+        self.release()
+        self.drop_connections()
 
     def topology(self, node: str) -> dict[str, object]:
         """The content of a testbed's file, in CSIT's format."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 Inputs = Mapping[str, str]
 Seconds = float | tuple[float, float] | Callable[[Inputs], float]
-Phase = Literal["queue", "setup", "retry", "test", "publish"]
+Phase = Literal["queue", "setup", "retry", "test", "early_failure", "publish"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Timing:
     test: Seconds = 0.5  # on the testbed
     publish: Seconds = 0.05  # from the release until GitHub reports the run completed
     seed: int = 0
+    early_failure: Seconds = 0.05  # on a bad machine or with a broken build, in place of `test`
 
     def of(self, phase: Phase, inputs: Inputs) -> float:
         """The same inputs take the same time, so that two managers can be given the same work."""
@@ -33,6 +34,14 @@ class Timing:
         if isinstance(seconds, tuple):
             return random.Random(repr((self.seed, phase, sorted(inputs.items())))).uniform(*seconds)
         return seconds
+
+
+class Build(enum.Enum):
+    """The state of the software under test."""
+
+    GOOD = enum.auto()
+    MISSING = enum.auto()  # a job fails before it reserves
+    BROKEN = enum.auto()  # a job fails early, on its testbed
 
 
 class Fate(enum.Flag):
@@ -47,6 +56,10 @@ class Fate(enum.Flag):
     NEVER_RESERVES = enum.auto()  # stays in progress without reaching a testbed
     IGNORES_CANCEL = enum.auto()  # but obeys force-cancel
     UNCANCELLABLE = enum.auto()
+    RUNNER_LOST = enum.auto()  # at the end of its set-up
+    STARTUP_FAILURE = enum.auto()
+    TIMES_OUT = enum.auto()  # when its tests would have ended
+    RELEASES_EARLY = enum.auto()  # removes the reservation of a testbed that it was given
 
     @property
     def conclusion(self) -> str:

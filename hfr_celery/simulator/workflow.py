@@ -12,6 +12,7 @@ import yaml
 
 from hfr_celery.simulator.scenario import Inputs
 
+JOB_NAME = "test"
 _MAX_INPUT_CHARACTERS = 65_535
 
 
@@ -23,6 +24,17 @@ class Input:
     def declaration(self) -> dict[str, Any]:
         kind = {"type": "choice", "options": list(self.choices)} if self.choices else {"type": "string"}
         return {"required": self.required, **kind}
+
+
+@dataclass(frozen=True)
+class Concurrency:
+    group: str = "lab"  # may name inputs, as a job's name does
+    cancel_in_progress: bool = False
+    queue_all: bool = False  # otherwise one run may be pending, and a newer one cancels it
+
+    def declaration(self) -> dict[str, Any]:
+        policy = {"queue": "max"} if self.queue_all else {"cancel-in-progress": self.cancel_in_progress}
+        return {"group": _with_expressions(self.group), **policy}
 
 
 def _perf_inputs() -> dict[str, Input]:
@@ -48,6 +60,13 @@ class Workflow:
     refs: Sequence[str] = ("master",)
     readable: bool = True  # whether the token may read the file
     enabled: bool = True
+    testbed_input: str | None = None  # its jobs test on the testbed named there, and reserve nothing
+    concurrency: Concurrency | None = None
+    timeout_minutes: float | None = None
+    needs_approval: bool = False  # each run waits for `Job.approve`
+    parses: bool = True  # otherwise its file is broken, and every dispatch is refused
+    starts: bool = True  # otherwise every run ends as `startup_failure`
+    source: str | None = None  # served as its file, in place of the text made from these fields
 
     @property
     def id(self) -> int:
@@ -67,13 +86,27 @@ class Workflow:
     def title(self, inputs: Inputs) -> str:
         return _fill(self._run_name, inputs)
 
+    def group(self, inputs: Inputs) -> str:
+        return _fill(self.concurrency.group, inputs).lower() if self.concurrency else ""
+
     def text(self) -> str:
+        if not self.parses:
+            return f"name: {self.name}\non: [workflow_dispatch\n"
+        if self.source is not None:
+            return self.source
+        job = {
+            "runs-on": "self-hosted",
+            **({"timeout-minutes": self.timeout_minutes} if self.timeout_minutes else {}),
+            **({"environment": "lab"} if self.needs_approval else {}),
+            "steps": [{"run": "./test.sh"}],
+        }
         declarations = {name: declared.declaration() for name, declared in self._declared.items()}
         document = {
             "name": self.name,
-            "run-name": re.sub(r"\{(.+?)\}", r"${{ inputs.\1 }}", self._run_name),
+            "run-name": _with_expressions(self._run_name),
             "on": {"workflow_dispatch": {"inputs": declarations}},
-            "jobs": {"test": {"runs-on": "self-hosted", "steps": [{"run": "./test.sh"}]}},
+            **({"concurrency": self.concurrency.declaration()} if self.concurrency else {}),
+            "jobs": {JOB_NAME: job},
         }
         # People leave `on` unquoted, and readers have to cope with YAML taking it for a boolean.
         return yaml.safe_dump(document, sort_keys=False, width=1000).replace("\n'on':", "\non:")
@@ -84,6 +117,8 @@ class Workflow:
             return "Cannot trigger a 'workflow_dispatch' on a disabled workflow"
         if ref not in self.refs:
             return f"No ref found for: {ref}"
+        if not self.parses:
+            return "Invalid Argument - failed to parse workflow: (Line: 2, Col: 5): The sequence is not closed"
         if len(json.dumps(inputs, separators=(",", ":"), ensure_ascii=False)) > _MAX_INPUT_CHARACTERS:
             return "inputs are too large."
         if unexpected := [name for name in inputs if name not in self._declared]:
@@ -100,11 +135,16 @@ class Workflow:
 
     @property
     def _declared(self) -> Mapping[str, Input]:
-        return {**self.inputs, self.id_input: Input(required=False)} if self.id_input else self.inputs
+        own = {self.id_input: Input(required=False), self.testbed_input: Input()}
+        return {**self.inputs, **{name: declared for name, declared in own.items() if name}}
 
     @property
     def _run_name(self) -> str:
         return f"{self.job_name}-{{{self.id_input}}}" if self.id_input and self.title_shows_id else self.job_name
+
+
+def _with_expressions(template: str) -> str:
+    return re.sub(r"\{(.+?)\}", r"${{ inputs.\1 }}", template)
 
 
 def _fill(template: str, inputs: Inputs) -> str:

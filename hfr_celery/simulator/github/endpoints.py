@@ -4,7 +4,7 @@ import asyncio
 import base64
 import re
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -14,12 +14,15 @@ from starlette.responses import JSONResponse, Response
 
 from hfr_celery.simulator.github.faults import ApiError, Faults
 from hfr_celery.simulator.github.listing import matching, paginate
-from hfr_celery.simulator.job import Job, Run
+from hfr_celery.simulator.github.showing import ARTIFACTS_PER_RUN, JOB_ID_OFFSET, REPOSITORY_ID, Shapes, Shown
+from hfr_celery.simulator.github.storage import Storage
+from hfr_celery.simulator.job import Job
 from hfr_celery.simulator.jobs import Jobs
+from hfr_celery.simulator.run import Run
 from hfr_celery.simulator.scenario import Fate
 from hfr_celery.simulator.workflow import Workflow
 
-REPOSITORY_ID = 4242
+_FORBIDDEN = "Resource not accessible by personal access token"
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
@@ -31,10 +34,13 @@ class _Dispatch(BaseModel, extra="forbid"):
 
 
 class Endpoints:
-    def __init__(self, jobs: Jobs, workflows: Mapping[str, Workflow], faults: Faults, repo: Callable[[], str]) -> None:
+    def __init__(
+        self, jobs: Jobs, workflows: Mapping[str, Workflow], faults: Faults, storage: Storage, repo: Callable[[], str]
+    ) -> None:
         self._jobs = jobs
         self._workflows = workflows
         self._faults = faults
+        self._storage = storage
         self._repo = repo
 
     def routes(self) -> list[tuple[str, str, Endpoint]]:
@@ -43,6 +49,10 @@ class Endpoints:
             ("GET", "", self._get_repository),
             ("GET", "/actions/runs", self._list_runs),
             ("GET", "/actions/runs/{run:int}", self._get_run),
+            ("GET", "/actions/runs/{run:int}/jobs", self._list_jobs),
+            ("GET", "/actions/runs/{run:int}/artifacts", self._list_artifacts),
+            ("GET", "/actions/artifacts/{artifact:int}/zip", self._download_artifact),
+            ("GET", "/check-runs/{job:int}/annotations", self._list_annotations),
             ("POST", "/actions/runs/{run:int}/cancel", self._cancel),
             ("POST", "/actions/runs/{run:int}/force-cancel", self._cancel),
             ("GET", "/actions/workflows", self._list_workflows),
@@ -53,7 +63,7 @@ class Endpoints:
         ]
 
     async def _get_repository(self, request: Request) -> Response:
-        return JSONResponse({"id": REPOSITORY_ID, "full_name": self._repo()})
+        return JSONResponse(self._shapes(request).repository())
 
     async def _dispatch(self, request: Request) -> Response:
         workflow = self._workflow(request)
@@ -93,7 +103,33 @@ class Endpoints:
         shown = [self._show_run(run, request) for run in page]
         return JSONResponse({"total_count": len(runs), "workflow_runs": shown}, headers=links)
 
+    async def _list_jobs(self, request: Request) -> Response:
+        run = self._run(request)
+        return _page(request, "jobs", [self._shapes(request).job(run)] if run.has_job else [])
+
+    async def _list_annotations(self, request: Request) -> Response:
+        if not self._faults.checks_readable:
+            raise ApiError(403, _FORBIDDEN)
+        run = self._run_by_id(request.path_params["job"] - JOB_ID_OFFSET)
+        return JSONResponse(self._shapes(request).annotations(run))
+
+    async def _list_artifacts(self, request: Request) -> Response:
+        run, name = self._run(request), request.query_params.get("name")
+        listed = [index for index, artifact in enumerate(run.artifacts) if name in (None, artifact.name)]
+        return _page(request, "artifacts", [self._shapes(request).artifact(run, index) for index in listed])
+
+    async def _download_artifact(self, request: Request) -> Response:
+        run_id, index = divmod(request.path_params["artifact"], ARTIFACTS_PER_RUN)
+        artifacts = self._run_by_id(run_id).artifacts
+        if index >= len(artifacts):
+            raise ApiError(404, "Not Found")
+        if artifacts[index].expired:
+            raise ApiError(410, "Artifact has expired")
+        return Response(status_code=302, headers={"location": self._storage.link(artifacts[index].archive)})
+
     async def _cancel(self, request: Request) -> Response:
+        if not self._faults.cancels_allowed:
+            raise ApiError(403, _FORBIDDEN)
         run, force = self._run(request), request.url.path.endswith("/force-cancel")
         if not isinstance(run, Job) or run.status == "completed":
             raise ApiError(409, "Cannot cancel a workflow run that is completed.")
@@ -105,16 +141,15 @@ class Endpoints:
         return JSONResponse({}, 202)
 
     async def _list_workflows(self, request: Request) -> Response:
-        shown = [_show_workflow(workflow) for workflow in self._workflows.values()]
-        return JSONResponse({"total_count": len(shown), "workflows": shown})
+        return _page(request, "workflows", [self._shapes(request).workflow(each) for each in self._workflows.values()])
 
     async def _get_workflow(self, request: Request) -> Response:
-        return JSONResponse(_show_workflow(self._workflow(request)))
+        return JSONResponse(self._shapes(request).workflow(self._workflow(request)))
 
     async def _get_file(self, request: Request) -> Response:
         workflow = self._workflow(request)
         if not workflow.readable:
-            raise ApiError(403, "Resource not accessible by personal access token")
+            raise ApiError(403, _FORBIDDEN)
         if (ref := request.query_params.get("ref")) and ref not in workflow.refs:
             raise ApiError(404, f"No commit found for the ref {ref}")
         content = workflow.text().encode()
@@ -130,31 +165,25 @@ class Endpoints:
         raise ApiError(404, "Not Found")
 
     def _run(self, request: Request) -> Run:
-        run = self._jobs.runs.get(request.path_params["run"])
+        return self._run_by_id(request.path_params["run"])
+
+    def _run_by_id(self, run_id: int) -> Run:
+        run = self._jobs.runs.get(run_id)
         if run is None or run.deleted or _age(run) < self._faults.fresh_id_unknown_for:
             raise ApiError(404, "Not Found")
         return run
 
-    def _show_run(self, run: Run, request: Request) -> dict[str, object]:
+    def _show_run(self, run: Run, request: Request) -> Shown:
         title = run.workflow.name if _age(run) < self._faults.title_delay else run.title
-        path = f"{self._repo()}/actions/runs/{run.id}"
-        return {
-            "id": run.id,
-            "name": title,
-            "display_title": title,
-            "status": run.status,
-            "conclusion": run.conclusion,
-            "event": "workflow_dispatch",
-            "workflow_id": run.workflow.id,
-            "path": run.workflow.path,
-            "head_branch": run.ref,
-            "run_attempt": run.attempt,
-            "created_at": _timestamp(run.created_at),
-            "run_started_at": _timestamp(run.started_at),
-            "updated_at": _timestamp(run.completed_at or run.started_at),
-            "url": f"{request.base_url}repos/{path}",
-            "html_url": f"{request.base_url}{path}",
-        }
+        return self._shapes(request).run(run, title)
+
+    def _shapes(self, request: Request) -> Shapes:
+        return Shapes(str(request.base_url), self._repo())
+
+
+def _page(request: Request, name: str, items: Sequence[Shown]) -> Response:
+    page, links = paginate(items, request.query_params, url_by_repository_id(request))
+    return JSONResponse({"total_count": len(items), name: page}, headers=links)
 
 
 def url_by_repository_id(request: Request) -> URL:
@@ -162,14 +191,5 @@ def url_by_repository_id(request: Request) -> URL:
     return request.url.replace(path=re.sub(r"^/repos/[^/]+/[^/]+", f"/repositories/{REPOSITORY_ID}", request.url.path))
 
 
-def _show_workflow(workflow: Workflow) -> dict[str, object]:
-    state = "active" if workflow.enabled else "disabled_manually"
-    return {"id": workflow.id, "name": workflow.name, "path": workflow.path, "state": state}
-
-
 def _age(run: Run) -> float:
     return time.time() - run.created_at
-
-
-def _timestamp(moment: float) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

@@ -4,11 +4,14 @@ import math
 import time
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
+from typing import TypeVar
 
 from starlette.datastructures import URL, QueryParams
 
 from hfr_celery.simulator.github.faults import ApiError
-from hfr_celery.simulator.job import Run
+from hfr_celery.simulator.run import Run
+
+T = TypeVar("T")
 
 _FILTERS = ("actor", "branch", "event", "status", "created", "head_sha", "check_suite_id")
 _MAX_FILTERED = 1000
@@ -33,15 +36,15 @@ def matching(runs: Iterable[Run], query: QueryParams, lag: float) -> list[Run]:
     return found[:_MAX_FILTERED]
 
 
-def paginate(runs: Sequence[Run], query: QueryParams, url: URL) -> tuple[Sequence[Run], dict[str, str]]:
+def paginate(items: Sequence[T], query: QueryParams, url: URL) -> tuple[Sequence[T], dict[str, str]]:
     """The page that `query` asks for, and the header that links to the others."""
     size = min(_positive(query.get("per_page", ""), default=30), 100)
     page = _positive(query.get("page", ""), default=1)
-    last = math.ceil(len(runs) / size)
+    last = math.ceil(len(items) / size)
     earlier = {"prev": page - 1, "first": 1} if page > 1 else {}
     later = {"next": page + 1, "last": last} if page < last else {}
     links = [f'<{url.include_query_params(page=number)}>; rel="{name}"' for name, number in (earlier | later).items()]
-    return runs[(page - 1) * size : page * size], {"link": ", ".join(links)} if links else {}
+    return items[(page - 1) * size : page * size], {"link": ", ".join(links)} if links else {}
 
 
 def _positive(text: str, default: int) -> int:

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import re
 import secrets
-import socket
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
@@ -12,13 +11,15 @@ from dataclasses import dataclass
 from email.utils import formatdate
 from functools import partial
 
-import uvicorn
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route, Router
 
-from hfr_celery.simulator.github.endpoints import REPOSITORY_ID, Endpoint, Endpoints, url_by_repository_id
+from hfr_celery.simulator.github.endpoints import Endpoint, Endpoints, url_by_repository_id
 from hfr_celery.simulator.github.faults import ApiError, Faults
+from hfr_celery.simulator.github.listening import listening
+from hfr_celery.simulator.github.showing import REPOSITORY_ID
+from hfr_celery.simulator.github.storage import Storage
 from hfr_celery.simulator.jobs import Jobs
 from hfr_celery.simulator.workflow import Workflow
 
@@ -47,9 +48,10 @@ class GitHub:
         self.address = address
         self.port = port
         self.faults = Faults()
+        self.storage = Storage(address)
         self.calls: list[Call] = []
         self._former_names: set[str] = set()
-        self._endpoints = Endpoints(jobs, workflows, self.faults, lambda: self.repo)
+        self._endpoints = Endpoints(jobs, workflows, self.faults, self.storage, lambda: self.repo)
         self._closing = asyncio.Event()
 
     @property
@@ -81,26 +83,14 @@ class GitHub:
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        listener = socket.create_server((self.address, self.port), backlog=1024)
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each body trails its headers by 40 ms
-        self.port = listener.getsockname()[1]
-        config = uvicorn.Config(
-            self._router(),
-            lifespan="off",
-            ws="none",
-            log_config=None,
-            access_log=False,
-            date_header=False,  # uvicorn's own is up to a second old
-            timeout_keep_alive=3600,  # closing an idle connection can race with a request: a fault nobody asked for
-        )
-        server = uvicorn.Server(config)
-        running = asyncio.create_task(server.serve([listener]))
-        try:
-            yield
-        finally:
-            self._closing.set()
-            server.should_exit = True
-            await running
+        async with (
+            listening(self.storage.router, self.address, 0) as self.storage.port,
+            listening(self._router(), self.address, self.port) as self.port,
+        ):
+            try:
+                yield
+            finally:
+                self._closing.set()
 
     def _router(self) -> Router:
         routes = [
@@ -162,7 +152,7 @@ async def _not_found(request: Request) -> Response:
 
 def _conditional(request: Request, response: Response) -> Response:
     """`response` with its ETag, or a 304 if the client has it already."""
-    if request.method != "GET":
+    if request.method != "GET" or response.status_code != 200:
         return response
     etag = f'W/"{hashlib.sha256(response.body).hexdigest()}"'
     if request.headers.get("if-none-match") == etag:

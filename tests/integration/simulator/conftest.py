@@ -4,6 +4,8 @@ import asyncssh
 import pytest
 import requests
 
+from hfr_celery.github.client import GitHub
+from hfr_celery.github.transport import Transport
 from hfr_celery.simulator import Fate, Lab, Timing
 
 INPUTS = {"dut": "vpp", "job_type": "coverage", "node": "2n-icx", "branch": "rls2602", "suite_gen_params": "#ip4"}
@@ -35,7 +37,7 @@ class Api:
 @pytest.fixture
 def lab(tmp_path):
     machines = [("2n-icx",), ("2n-icx",), ("2n-emr", "3n-emr")]
-    timing = Timing(queue=0, setup=0, retry=0.01, test=0, publish=0)
+    timing = Timing(queue=0, setup=0, retry=0.01, test=0, publish=0, early_failure=0.01)
     with Lab(tmp_path / "a lab", machines, timing=timing, fate=Fate.HELD) as lab:
         yield lab
 
@@ -45,6 +47,11 @@ def api(lab):
     api = Api(lab)
     with api.session:
         yield api
+
+
+@pytest.fixture
+def client(lab):
+    return GitHub(Transport(f"{lab.github.url}/repos/acme/lab", lambda: lab.github.token, lambda: None))
 
 
 @pytest.fixture
