@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 import click
 
 from hfr_celery.cli import options
-from hfr_celery.cli.output import silence
+from hfr_celery.cli.output import silence, warn
 from hfr_celery.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,6 +64,8 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
         except OSError:  # the steps, and above all those that clean up, matter more than their log
             silence(stream)
 
+    if warning := descriptor.warning():
+        warn(f"Warning: {warning}")
     with tempfile.TemporaryDirectory(prefix="hfr-", ignore_cleanup_errors=True) as temp_folder:
         variables = descriptor_variables(descriptor.application, descriptor.reservation_time, values)
         variables |= {"ExecutionId": execution_id, "TempFolder": temp_folder, "SliceId": None, "DeployedSliceId": None}

@@ -46,6 +46,23 @@ class Descriptor(FileModel):
     remote_descriptor: Any = Field(None, alias="RemoteDescriptor")
     extra: Any = Field(None, alias="Extra")
 
+    def warning(self) -> str | None:
+        """Names the keys that ask for something that HFR will not do."""
+        asked = {
+            "Slice": self.slice,
+            "NSs": self.network_services,
+            "Scenario": self.scenario,
+            "Remote": self.remote,
+            "RemoteDescriptor": self.remote_descriptor,
+            "ExclusiveExecution": str(self.exclusive_execution).lower() == "true",
+        }
+        if not (keys := [f"'{key}'" for key, value in asked.items() if value]):
+            return None
+        subject = f"{', '.join(keys[:-1])} and {keys[-1]} have" if keys[1:] else f"{keys[0]} has"
+        return (
+            f"the descriptor's {subject} no effect: HFR deploys nothing, calls no other lab, and reserves only a node"
+        )
+
 
 def read_descriptor(path: Path) -> Descriptor:
     try:

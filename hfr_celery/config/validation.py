@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from hfr_celery.config.document import Document, Location
+from hfr_celery.config.elcm import is_elcm_setting
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
 
@@ -105,7 +106,11 @@ def _cause(model: type[BaseModel], details: ErrorDetails) -> str:
     key = next((part for part in reversed(location) if isinstance(part, str)), None)
     subject = "the content" if key is None else f"'{key}'"
     if kind == "extra_forbidden":
-        return f"unknown key {subject}" + nearest(str(key), _keys_at(model, location[:-1]))
+        owner = _model_at(model, location[:-1])
+        if is_elcm_setting(owner, key):
+            return f"{subject} is an ELCM setting that HFR does not provide; remove it"
+        known = [field.alias or name for name, field in owner.model_fields.items()]
+        return f"unknown key {subject}" + nearest(str(key), known)
     if kind == "missing":
         return f"{subject} is missing"
     if details["input"] is None:
@@ -115,12 +120,12 @@ def _cause(model: type[BaseModel], details: ErrorDetails) -> str:
     return f"{subject} {_EXPECTED.get(kind) or details['msg'].removeprefix('Input ')}"
 
 
-def _keys_at(model: type[BaseModel], location: Location) -> list[str]:
+def _model_at(model: type[BaseModel], location: Location) -> type[BaseModel]:
     for part in location:
         fields = {field.alias or name: field for name, field in model.model_fields.items()}
         if isinstance(part, str) and part in fields:
             model = next(_models_in(fields[part].annotation), model)
-    return [field.alias or name for name, field in model.model_fields.items()]
+    return model
 
 
 def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:

@@ -18,7 +18,7 @@ from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
 class Planned(NamedTuple):
     spec: Spec
     prio: int
-    location: Location  # of its entry in the plan
+    location: Location  # where its entry stands in the plan
 
 
 @dataclass

@@ -25,12 +25,13 @@ if TYPE_CHECKING:
 class Programs:
     def __init__(self, batch: Batch, testcases: Path, base: Descriptor | str | None, params: Mapping[str, Any]) -> None:
         self._batch, self._testcases, self._params = batch, testcases, params
-        self._keys: dict[bytes, str] = {}
+        self._keys: dict[bytes, str] = {}  # of the programs that are registered, by their content
+        self._warnings: set[str] = set()  # each is given once, however many entries share a descriptor
         self._base = self._read(base, ("descriptor",))
         self._plain = self._over_base(Descriptor.model_validate({}))
 
     def descriptor(self, given: Descriptor | str | None, location: Location) -> Descriptor:
-        """The plan's descriptor under the entry's own, under the command's parameters."""
+        """The plan's descriptor, overridden by the entry's own, and that by the command's parameters."""
         return self._plain if given is None else self._over_base(self._read(given, (*location, "descriptor")))
 
     def steps(self, items: Sequence[Step | str], location: Location) -> list[Any]:
@@ -60,7 +61,7 @@ class Programs:
             return []
 
     def register(self, program: Program) -> str:
-        """Add it to the batch. Its key is a digest of all but its secrets, with a random end if it has any."""
+        """Add `program` to the batch. Its key is a digest of all but its secrets, with a random end if it has any."""
         if (content := msgspec.json.encode(program)) not in self._keys:
             plain = msgspec.to_builtins(program)
             key = hashlib.sha256(msgspec.json.encode(_without_secrets(plain), order="sorted")).hexdigest()[:20]
@@ -76,12 +77,14 @@ class Programs:
 
     def _read(self, given: Descriptor | str | None, location: Location) -> Descriptor:
         try:
-            if isinstance(given, str):
-                return read_descriptor(user_path(given))
-            return given or Descriptor.model_validate({})
+            descriptor = read_descriptor(user_path(given)) if isinstance(given, str) else given
         except InputError as error:
             self._refuse(error, location)
-            return Descriptor.model_validate({})
+            descriptor = None
+        if descriptor and (warning := descriptor.warning()) and warning not in self._warnings:
+            self._warnings.add(warning)
+            self._batch.warnings.append(self._batch.document.fault(location, warning))
+        return descriptor or Descriptor.model_validate({})
 
     def _over_base(self, own: Descriptor) -> Descriptor:
         overrides = {name: getattr(own, name) for name in own.model_fields_set}

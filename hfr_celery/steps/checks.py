@@ -8,7 +8,8 @@ from pydantic import ValidationError
 from hfr_celery.config.steps import Step
 from hfr_celery.config.validation import nearest, problems
 from hfr_celery.core.templating.expansion import placeholders
-from hfr_celery.steps.base import AbortError, Problem, StepType
+from hfr_celery.steps.base import Problem, StepType
+from hfr_celery.steps.errors import AbortError
 from hfr_celery.steps.registry import step_type
 
 _TYPO_SIMILARITY = 0.8

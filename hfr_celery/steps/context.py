@@ -1,27 +1,26 @@
 """One start of one step: what it can see and do, and how it ended."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
-
-from pydantic import ValidationError
+from typing import Any
 
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
-from hfr_celery.config.validation import problems
 from hfr_celery.core.model.verdicts import Verdict, worst
-from hfr_celery.core.templating.expansion import Scope, expand_text, map_text, placeholders
+from hfr_celery.core.templating.expansion import Placeholder, Scope, expand_text, map_text, placeholders
 from hfr_celery.core.templating.secrecy import secret_values
-from hfr_celery.steps.base import AbortError, CommonParameters, Parameters, SoftError, StoppedError
+from hfr_celery.steps.errors import AbortError, StoppedError
 from hfr_celery.steps.execution import Execution
-from hfr_celery.steps.logbook import MAX_STEP_LOG, Transcript
-from hfr_celery.steps.registry import step_type
-
-P = TypeVar("P", bound=Parameters)
+from hfr_celery.steps.logbook import Transcript
+from hfr_celery.steps.missing_keys import missing_key_warning
+from hfr_celery.steps.parameters import P, converted
+from hfr_celery.steps.step_log import StepLog
 
 MAX_VALUE = 4 * 2**20  # characters; a loop that doubles a value must not fill the memory
 
 
 class Context:
+    """What a step type's `run` is given."""
+
     def __init__(
         self, execution: Execution, step: Step, label: str, variables: Mapping[str, object], previous: Transcript
     ) -> None:
@@ -29,25 +28,22 @@ class Context:
         self.step, self.label = step, label
         self.scope = Scope(variables, self.job.params, execution.published)
         self.previous = previous  # what the step before this one logged
-        self.transcript = Transcript()
-        self.published: dict[str, object] = {}  # whoever started the step makes these visible
+        self.transcript = Transcript()  # what this step logs, for the step after it
+        self.published: dict[str, object] = {}  # the step's values, which later steps see once it has ended
         self.verdict = Verdict.NOT_SET
         self.stop = self.job.cancel  # set when the step should end early
-        self.skipped = self.stop.is_set()  # unless it turns out to have NoStop
+        self.skipped = self.stop.is_set()  # true in a cancelled run, unless the step turns out to have NoStop
         self.aborted = False
-        self._room_in_log = MAX_STEP_LOG
+        self.output = StepLog(execution.logbook, label)
 
     def log(self, text: str, level: LogLevel = LogLevel.INFO, prefix: str = "") -> None:
         """Log the step's output, which the next step can search. `prefix` goes before each line."""
         self.transcript.add(prefix, text)
-        if self._room_in_log >= 0:
-            self._room_in_log -= self.execution.logbook.write(level, self.label, text, prefix)
-            if self._room_in_log < 0:
-                self.remark(f"this step has logged {MAX_STEP_LOG >> 20} MB; the rest is left out", LogLevel.WARNING)
+        self.output.write_output(level, text, prefix)
 
     def remark(self, text: str, level: LogLevel = LogLevel.INFO) -> None:
         """Log something about the step, which the next step's patterns must not take for its output."""
-        self.execution.logbook.write(level, self.label, text)
+        self.output.write_remark(level, text)
 
     def publish(self, key: str, value: object) -> None:
         if len(str(value)) > MAX_VALUE:
@@ -71,59 +67,35 @@ class Context:
 
     def parameters(self, model: type[P]) -> P:
         """The step's `Config`, expanded with what has been published by now."""
-        return _converted(model, self._expanded_config())
+        return converted(model, self.expanded_config())
 
-    def run(self) -> None:
-        """Run the step, unless the run is cancelled. Whatever goes wrong becomes its verdict."""
-        on_error = self.job.settings.verdict_on_error
-        try:
-            config = self._expanded_config()
-            common = _converted(CommonParameters, config)
-            on_error = common.verdict_on_error or on_error
-            self.stop = self.job.kill if common.no_stop else self.job.cancel
-            self.skipped = self.stop.is_set()
-            if not self.skipped:
-                self._start(config)
-        except StoppedError:
-            self.remark("stopped, because the run was cancelled", LogLevel.WARNING)
-            self.upgrade(Verdict.CANCEL)
-        except Exception as error:
-            self._failed(error, on_error)
-        if self.verdict is not Verdict.NOT_SET:
-            self.remark(f"verdict {self.verdict}")
-
-    def _start(self, config: dict[str, Any]) -> None:
-        kind = step_type(self.step.task)
-        for key in kind.unknown_keys(config):
-            self.execution.warn_once(self.label, f"{self.step.task} has no parameter '{key}'; it is ignored")
-        _converted(kind, config).run(self)
-
-    def _failed(self, error: Exception, verdict: Verdict) -> None:
-        worded = isinstance(error, SoftError | AbortError)
-        cause = str(error) if worded else f"{type(error).__name__}: {error}"
-        self.transcript.add("", cause)
-        self.remark(cause, LogLevel.ERROR)  # even if the step's own output has filled its share of the log
-        self.upgrade(verdict)
-        if not isinstance(error, SoftError):
-            self.aborted = True
-            self.published.clear()
-
-    def _expanded_config(self) -> dict[str, Any]:
+    def expanded_config(self) -> dict[str, Any]:
         config: dict[str, Any] = map_text(self.step.config, self._expanded)
         self.hide_secrets_in(config)
         return config
 
+    def warn_of_missing(self, key: str, group: str = "Publish", *, is_expected: bool = False) -> None:
+        """Warn that `key` is not among the published values, or the parameters, if it may be a typo."""
+        if self.execution.misses_anew(self.step, group, key):
+            known, what = (
+                (self.scope.params, "parameter") if group == "Params" else (self.scope.published, "published value")
+            )
+            if warning := missing_key_warning(key, list(known), what, is_expected=is_expected):
+                self.remark(warning, LogLevel.WARNING)
+
     def _expanded(self, text: str) -> str:
         if "@" not in text:
             return text
-        expanded = expand_text(text, self.scope)
-        for unknown in placeholders("\n".join(expanded.written)) if "@{" in expanded else ():
-            self.execution.warn_once(self.label, f"@{{{unknown.key}}} is not a variable here, and stays as written")
-        return expanded
+        for placeholder in placeholders(text):
+            if not placeholder.is_known(self.scope):
+                self._take_unknown(placeholder)
+        return expand_text(text, self.scope)
 
-
-def _converted(model: type[P], config: dict[str, Any]) -> P:
-    try:
-        return model.model_validate(config)
-    except ValidationError as error:
-        raise AbortError("; ".join(cause for _, cause in problems(model, error))) from None
+    def _take_unknown(self, placeholder: Placeholder) -> None:
+        group, key = placeholder.group, placeholder.key
+        if group is None:
+            self.execution.warn_once(self.label, f"@{{{key}}} is not a variable here, and stays as written")
+        elif group in ("Params", "Publish"):
+            self.warn_of_missing(key, group, is_expected=placeholder.default is not None)
+        else:
+            self.execution.warn_once(self.label, f"there is no group '{group}'; the groups are Params and Publish")

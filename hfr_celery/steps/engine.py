@@ -10,6 +10,7 @@ from hfr_celery.steps.context import Context
 from hfr_celery.steps.execution import Execution
 from hfr_celery.steps.job import Job, Outcome
 from hfr_celery.steps.logbook import Transcript
+from hfr_celery.steps.running import run_step
 
 __all__ = ["Job", "Outcome", "execute"]
 
@@ -22,7 +23,7 @@ def execute(steps: Sequence[Step], job: Job) -> Outcome:
     with closing(Execution(job)) as execution:
         for number, step in enumerate(steps, 1):
             context = Context(execution, step, step.label or f"Task_{number}", variables, previous)
-            context.run()
+            run_step(context)
             if context.skipped:
                 continue
             execution.published.update(context.published)

@@ -4,8 +4,9 @@ import ast
 import functools
 import operator
 import re
+import string
 import threading
-from collections.abc import Callable, Iterable, Sized
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import simpleeval
@@ -16,6 +17,7 @@ _ITEM_COST = 32
 _MAX_DIGITS = 1000
 _HUGE_WIDTH = re.compile(r"[0-9]{4}|\*")
 _PERCENT_FIELD = re.compile(r"%(?:\([^()]*+\))?([^a-zA-Z%]*+)")
+_INDEX = re.compile(r"\[[^\]]*+\]")
 
 _FUNCTIONS = (abs, all, any, bool, float, hex, int, len, list, max, min, sorted, str)
 _METHODS = {
@@ -52,8 +54,9 @@ class _BoundedEvaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
     """Operations that could exhaust the budget in one go are paid for in advance."""
 
     def __init__(self) -> None:
+        self._formatter = _Formatter(self._pay_for)
         functions: dict[str, object] = {function.__name__: function for function in _FUNCTIONS}
-        functions |= {"range": self._range, "round": _round, "sum": _sum}
+        functions |= {"range": self._range, "round": _round, "format": self._formatter.format_field, "sum": _sum}
         operators = {ast.Mult: self._multiply, ast.Mod: self._modulo, ast.Pow: _power}
         super().__init__(simpleeval.DEFAULT_OPERATORS | operators, functions, allowed_attrs=_METHODS)
 
@@ -68,12 +71,14 @@ class _BoundedEvaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         return result
 
     def _eval_attribute(self, node: ast.Attribute) -> Any:
+        if node.attr == "format":  # the library forbids `str.format`, whose fields can reach any attribute
+            return functools.partial(self._formatter.format, self._eval(node.value))
         return functools.partial(self._call_method, super()._eval_attribute(node))
 
     def _eval_formattedvalue(self, node: ast.FormattedValue) -> str:
         layout = self._eval(node.format_spec) if node.format_spec else ""
-        _check_widths([layout])
-        return format(self._eval(node.value), layout)
+        conversion = chr(node.conversion) if node.conversion > 0 else None
+        return self._formatter.format_field(self._formatter.convert_field(self._eval(node.value), conversion), layout)
 
     def _call_method(self, method: Any, *arguments: Any, **keywords: Any) -> Any:
         given = (*arguments, *keywords.values())
@@ -115,6 +120,23 @@ class _BoundedEvaluator(simpleeval.EvalWithCompoundTypes):  # type: ignore[misc]
         self._left -= cost
         if self._left < 0:
             raise OverflowError("it needs too much time or memory")
+
+
+class _Formatter(string.Formatter):
+    """`str.format` without access to attributes, and with every field paid for."""
+
+    def __init__(self, pay_for: Callable[[object], None]) -> None:
+        self._pay_for = pay_for
+
+    def get_field(self, field_name: str, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        if "." in _INDEX.sub("", field_name):
+            raise ValueError(f"format() cannot read attributes, as in {{{field_name}}}")
+        return super().get_field(field_name, args, kwargs)
+
+    def format_field(self, value: Any, format_spec: str = "") -> str:
+        _check_widths([format_spec])
+        self._pay_for(text := format(value, format_spec))
+        return text
 
 
 def _power(base: Any, exponent: Any) -> Any:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hfr_celery.config.settings import LogLevel
+from hfr_celery.config.steps import Step
 from hfr_celery.core.templating.secrecy import is_secret_name, secret_values
 from hfr_celery.steps.job import Job
 from hfr_celery.steps.logbook import ENTRY_WEIGHT, Logbook
@@ -26,8 +27,9 @@ class Execution:
         self.environment = {name: value for name, value in os.environ.items() if name not in withheld}
         secrets = {*job.secrets, *withheld.values(), *secret_values([job.params, job.published])}
         self.logbook = Logbook(job.log, job.settings.logging_level, secrets)
-        self._room_for_messages = MAX_MESSAGES
+        self._message_characters_left = MAX_MESSAGES
         self._warnings: set[str] = set()
+        self._missed_keys: set[tuple[int, str, str]] = set()
         self._threads: list[threading.Thread] = []
         self._lock = threading.Lock()
 
@@ -36,10 +38,16 @@ class Execution:
             self._warnings.add(text)
             self.logbook.write(LogLevel.WARNING, label, text)
 
+    def misses_anew(self, step: Step, group: str, key: str) -> bool:
+        """Whether `step` misses this key for the first time. In a loop it would otherwise warn on every pass."""
+        is_new = (id(step), group, key) not in self._missed_keys
+        self._missed_keys.add((id(step), group, key))
+        return is_new
+
     def keep_message(self, label: str, text: str) -> None:
         with self._lock:
-            self._room_for_messages -= len(text) + ENTRY_WEIGHT
-            if self._room_for_messages >= 0:
+            self._message_characters_left -= len(text) + ENTRY_WEIGHT
+            if self._message_characters_left >= 0:
                 self.messages.append(text)
                 return
         self.warn_once(label, f"the messages have reached {MAX_MESSAGES >> 20} MB; later ones are only logged")

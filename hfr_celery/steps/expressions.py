@@ -8,13 +8,14 @@ import re
 from collections.abc import Sequence
 
 from hfr_celery.core.templating.expansion import UNDEFINED, Expanded
-from hfr_celery.steps.base import AbortError
+from hfr_celery.steps.errors import AbortError
 
 MAX_LENGTH = 100_000
 
 _NAME = re.compile(r"_hfr_value_(\d+)_")
 _INTEGER = re.compile(r"[+-]?[0-9]+")
 _DECIMAL = re.compile(r"[+-]?([0-9]++\.?[0-9]*+|\.[0-9]++)([eE][+-]?[0-9]++)?")
+_NUMBER_WORD = re.compile(r"(?<![\w.\\])(?:[0-9.]|_hfr_value_\d+_|(?<=[0-9._])[eE][+-]?)++(?!\w)")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -25,12 +26,29 @@ def evaluate(expression: Expanded) -> object:
     if len(source) > MAX_LENGTH:
         raise AbortError(f"the expression is longer than the limit of {MAX_LENGTH} characters")
     try:
-        tree = _Inserter(expression.values).visit(ast.parse(source.strip(), mode="eval").body)
+        source, values = _with_whole_numbers(source, expression.values)
+        tree = _Inserter(values).visit(ast.parse(source.strip(), mode="eval").body)
         return value_of(tree, expression)
     except Exception as error:
         cause = error.msg if isinstance(error, SyntaxError) else str(error) or type(error).__name__
         hint = "; a value in it is undefined" if UNDEFINED in expression.values else ""
         raise AbortError(f"cannot evaluate `{expression}`: {cause}{hint}") from None
+
+
+def _with_whole_numbers(source: str, values: Sequence[str]) -> tuple[str, list[str]]:
+    """Makes one value of each number that is partly written and partly inserted, as in `@[rate].0` or `1e@[power]`."""
+    joined = list(values)
+
+    def join(word: re.Match[str]) -> str:
+        if not _NAME.search(word[0]) or _NAME.fullmatch(word[0]):
+            return word[0]
+        text = _NAME.sub(lambda name: values[int(name[1])], word[0])
+        if not _DECIMAL.fullmatch(text.strip()):
+            return word[0]
+        joined.append(text)
+        return f"_hfr_value_{len(joined) - 1}_"
+
+    return _NUMBER_WORD.sub(join, source), joined
 
 
 class _Inserter(ast.NodeTransformer):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hfr_celery.config.settings import Settings
+from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
 
 
@@ -19,9 +20,10 @@ class Job:
     results_folder: Path  # gathered files are copied here; created when first needed
     known_hosts: Path  # host keys are pinned here on first contact
     cancel: threading.Event = field(default_factory=threading.Event)  # stops the steps without NoStop
-    kill: threading.Event = field(default_factory=threading.Event)  # stops the others; set `cancel` too
+    kill: threading.Event = field(default_factory=threading.Event)  # stops those with NoStop; set `cancel` too
     log: Callable[[str], None]  # gets finished, masked lines, one at a time
-    secrets: Collection[str] = field(default=(), repr=False)
+    on_failure: Callable[[FailedStep], None] = lambda _: None  # is told of each step that fails
+    secrets: Collection[str] = field(default=(), repr=False)  # more values to mask
 
 
 @dataclass(frozen=True)

@@ -18,12 +18,12 @@ __all__ = ["Library", "step_problems", "steps_in"]
 
 
 class Library:
-    """The test cases and UEs in a folder and below it. A faulty file matters only to those who ask for it."""
+    """The test cases and UEs in a folder and below it. A faulty file matters only if it is asked for."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._unreadable: list[Fault | str] = []
-        self._merged: dict[tuple[str, ...], list[Step]] = {}  # a plan names the same ones for many runs
+        self._merged: dict[tuple[str, ...], list[Step]] = {}  # a plan names the same test cases for many runs
 
     def steps_of(self, names: Sequence[str]) -> list[Step]:
         key = tuple(names)
@@ -57,7 +57,7 @@ class Library:
             yield f"unknown test case '{name}': there is no folder {self.folder} (the setting dir_testcases)"
         elif not found:
             yield f"unknown test case '{name}' in {self.folder}" + nearest(name, self._definitions)
-            yield from self._unreadable  # it may be in one of these
+            yield from self._unreadable  # the test case may be in a file that cannot be read
         for repeated in found[1:]:
             yield repeated.fault((), f"'{name}' is also defined in {found[0].document.source}")
 
@@ -79,7 +79,7 @@ def _read(files: Iterable[Path]) -> tuple[list[Definition], list[Fault | str]]:
 
 
 def _merged_steps(definitions: Iterable[Definition], earlier: Iterable[Fault | str] = ()) -> list[Step]:
-    """The top-level steps of them all by `Order`, or an InputError with the `earlier` faults and every new one."""
+    """The top-level steps of all `definitions` by `Order`, or an InputError with all faults, `earlier` first."""
     merged: list[Step] = []
     faults = list(earlier)
     for definition in definitions:

@@ -1,5 +1,6 @@
 """The log of a run, and each step's own lines for the step after it. Both are bounded."""
 
+import re
 import threading
 import time
 from collections import deque
@@ -12,8 +13,11 @@ MAX_LOG = 100 * 2**20  # characters, like the other limits here
 MAX_STEP_LOG = 10 * 2**20
 MAX_TRANSCRIPT = 8 * 2**20
 ENTRY_WEIGHT = 100  # what keeping a text costs, on top of its length
+_VITAL_RESERVE = 10 * 2**20  # what errors may add to a full log
 _MAX_LEARNED_SECRETS = 256  # a loop can fetch a new token on every pass
 
+# A terminal's control sequences: colours and cursor moves, titles and links, and the short ones.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|[ -/]*+[0-~])?")
 _RANK = {level: rank for rank, level in enumerate(LogLevel)}
 
 
@@ -24,8 +28,12 @@ class Logbook:
         self._sink, self._threshold = sink, _RANK[threshold]
         self._given = self._secrets = frozenset(secrets)
         self._learned: deque[str] = deque(maxlen=_MAX_LEARNED_SECRETS)
-        self._room = MAX_LOG
+        self._characters_left = MAX_LOG
         self._lock = threading.Lock()
+
+    @property
+    def is_full(self) -> bool:
+        return self._characters_left < 0
 
     def hide(self, secrets: set[str]) -> None:
         if new := secrets - self._secrets:
@@ -34,23 +42,29 @@ class Logbook:
                 self._secrets = self._given.union(self._learned)
 
     def masked(self, text: str) -> str:
+        """`text` as it may be shown: without secrets and colour codes."""
+        plain = _ESCAPES.sub("", text) if "\x1b" in text else text
         # JSON and command lines can bring in halves of characters, which no file accepts.
-        return mask(text, self._secrets).encode(errors="replace").decode()
+        return mask(plain, self._secrets).encode(errors="replace").decode()
 
-    def write(self, level: LogLevel, label: str, text: str, prefix: str = "") -> int:
-        """Log each line of `text`, and return how much room that took."""
-        if _RANK[level] < self._threshold or self._room < 0:
+    def write(self, level: LogLevel, label: str, text: str, prefix: str = "", *, is_vital: bool = False) -> int:
+        """Log each line of `text`, and return their size. A text that `is_vital` goes even into a full log."""
+        floor = -_VITAL_RESERVE if is_vital else 0
+        if _RANK[level] < self._threshold or self._characters_left < floor:
             return 0
         head = _head(level, label) + prefix
         most = MAX_STEP_LOG // len(head) + 1  # a text of empty lines grows fiftyfold
         lines = [head + line for line in self.masked(text).splitlines()[:most] or [""]]
         size = sum(map(len, lines))
         with self._lock:
-            if self._room < 0:
+            if self._characters_left < floor:
                 return 0
-            self._room -= size
-            if self._room < 0:
-                lines = [_head(LogLevel.WARNING, label) + f"the log has reached {MAX_LOG >> 20} MB, and ends here"]
+            if not self.is_full and size > self._characters_left:
+                notice = f"the log has reached {MAX_LOG >> 20} MB; from here on it has only failures"
+                lines = [_head(LogLevel.WARNING, label) + notice, *(lines if is_vital else ())]
+                self._characters_left = -1
+            else:
+                self._characters_left -= size
             for line in lines:
                 self._sink(line)
         return size

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hfr_celery.steps.base import AbortError
+from hfr_celery.steps.errors import AbortError
 
 MAX_SECONDS = 2.0  # for one text
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 
 from hfr_celery.processes import ProcessGroup
-from hfr_celery.steps.base import POLL_SECONDS, AbortError
+from hfr_celery.steps.base import POLL_SECONDS
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import AbortError
 from hfr_celery.steps.output import CHUNK, LineBuffer
 
 GRACE_SECONDS = 2.0  # between SIGTERM and SIGKILL

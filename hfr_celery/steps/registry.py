@@ -4,8 +4,10 @@ import functools
 import pkgutil
 from importlib.metadata import entry_points
 
+from hfr_celery.config import elcm
 from hfr_celery.config.validation import nearest
-from hfr_celery.steps.base import AbortError, StepType
+from hfr_celery.steps.base import StepType
+from hfr_celery.steps.errors import AbortError
 
 ENTRY_POINT_GROUP = "hfr_celery.steps"
 
@@ -29,6 +31,11 @@ BUILT_IN = {
 @functools.cache
 def step_type(name: str) -> type[StepType]:
     target = BUILT_IN.get(name) or _added().get(name)
+    if target is None and name in elcm.STEP_TYPES:
+        raise AbortError(
+            f"'{name}' is an ELCM type that HFR does not provide; "
+            "use Run.CliExecute or Run.RestApi, or install a package that adds the type"
+        )
     if target is None:
         raise AbortError(f"unknown step type '{name}'" + nearest(name, [*BUILT_IN, *_added()]))
     try:

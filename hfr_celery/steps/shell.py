@@ -11,7 +11,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from hfr_celery.core.templating.expansion import Expanded
-from hfr_celery.steps.base import AbortError
+from hfr_celery.steps.errors import AbortError
 
 _SLOT = "\0"  # marks a value's place; no command can hold one
 

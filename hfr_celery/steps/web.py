@@ -10,8 +10,9 @@ import requests
 import urllib3
 
 from hfr_celery.config.settings import LogLevel
-from hfr_celery.steps.base import POLL_SECONDS, AbortError
+from hfr_celery.steps.base import POLL_SECONDS
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import AbortError
 from hfr_celery.steps.output import CHUNK
 
 MAX_BODY = 4 * 2**20

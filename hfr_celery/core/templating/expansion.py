@@ -21,6 +21,10 @@ class Scope:
     params: Mapping[str, object]
     published: Mapping[str, object]
 
+    def group(self, name: str | None) -> Mapping[str, object] | None:
+        """The values of a placeholder's group; None if there is no such group."""
+        return {None: self.variables, "Params": self.params, "Publish": self.published}.get(name)
+
 
 class Placeholder(NamedTuple):
     group: str | None  # None for an @{Name} variable
@@ -29,13 +33,16 @@ class Placeholder(NamedTuple):
     start: int
     end: int
 
+    def is_known(self, scope: Scope) -> bool:
+        """Whether the scope has its key."""
+        return self.key in (scope.group(self.group) or ())
+
     def value(self, scope: Scope) -> str | None:
         """The text to insert; None for an unknown variable, which stays as written."""
         if self.group is None:
             return str(scope.variables[self.key]) if self.key in scope.variables else None
-        if self.group not in ("Params", "Publish"):
+        if (values := scope.group(self.group)) is None:
             return f"<<UNKNOWN GROUP {self.group}>>"
-        values = scope.params if self.group == "Params" else scope.published
         return str(values.get(self.key, UNDEFINED if self.default is None else self.default))
 
 

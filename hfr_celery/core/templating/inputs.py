@@ -12,7 +12,7 @@ _RELEASE = re.compile(r"rls([0-9]{4})")
 
 
 def planned_variables(program: Program) -> dict[str, object]:
-    """Those that are the same for all runs of a plan entry."""
+    """The variables that are the same for all runs of a plan entry."""
     return {
         **descriptor_variables(program.application, program.reservation_time, program.params),
         **program.secret_inputs,

@@ -8,8 +8,10 @@ from typing import Annotated
 
 from pydantic import Field
 
-from hfr_celery.steps.base import OneOrMany, SoftError, StepType, Text
+from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import SoftError
+from hfr_celery.steps.parameters import OneOrMany, Text
 
 
 class CompressFiles(StepType):

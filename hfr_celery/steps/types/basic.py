@@ -5,9 +5,11 @@ from typing import Any
 from pydantic import ConfigDict
 
 from hfr_celery.config.settings import LogLevel
-from hfr_celery.steps.base import AbortError, SoftError, StepType, Template, Text
+from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import AbortError, SoftError
 from hfr_celery.steps.expressions import evaluate
+from hfr_celery.steps.parameters import Template, Text
 
 _SEVERITIES = [level for level in LogLevel if level is not LogLevel.NOTSET]
 _MAX_DELAY = 10**9  # seconds; beyond it, the system's timers overflow
@@ -39,7 +41,7 @@ class Dummy(StepType):
 class Delay(StepType):
     """Waits whole seconds."""
 
-    time: Any = 60  # judged in `run`, since a bad one is only a soft error
+    time: Any = 60  # checked in `run`, since a bad time is only a soft error
 
     def run(self, context: Context) -> None:
         try:

@@ -6,8 +6,10 @@ from typing import Annotated
 from pydantic import Field, PlainValidator
 
 from hfr_celery.core.templating.expansion import Expanded
-from hfr_celery.steps.base import Host, Port, SoftError, StepType, Text, as_template
+from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import SoftError
+from hfr_celery.steps.parameters import Host, Port, Text, as_template
 from hfr_celery.steps.programs import run_program
 from hfr_celery.steps.shell import script
 

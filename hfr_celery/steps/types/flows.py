@@ -10,10 +10,13 @@ from pydantic import ConfigDict, NonNegativeInt, model_validator
 
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
-from hfr_celery.steps.base import AbortError, Parameters, Problem, StepType, Template, Text
+from hfr_celery.steps.base import Problem, StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import AbortError
 from hfr_celery.steps.expressions import evaluate
+from hfr_celery.steps.parameters import Parameters, Template, Text
 from hfr_celery.steps.patterns import Pattern
+from hfr_celery.steps.running import run_step
 
 
 class _Children:
@@ -35,9 +38,9 @@ class _Children:
             self._previous = child.transcript
 
     def run_one(self, step: Step, default_label: str, variables: Mapping[str, object]) -> bool:
-        """False if cancellation skipped it."""
+        """Returns False if the child was skipped, because the run is cancelled."""
         child = self.prepare(step, default_label, variables)
-        child.run()
+        run_step(child)
         self.collect(child)
         return not child.skipped
 
@@ -51,12 +54,12 @@ class _Children:
 class _Flow(StepType):
     def run(self, context: Context) -> None:
         if context.step.children:
-            self.direct(_Children(context))
+            self.run_children(_Children(context))
         else:
             context.remark("this flow has no 'Children', and does nothing", LogLevel.WARNING)
 
     @abstractmethod
-    def direct(self, children: _Children) -> None: ...
+    def run_children(self, children: _Children) -> None: ...
 
     @classmethod
     def children_problems(cls, step: Step) -> Iterator[Problem]:
@@ -87,7 +90,10 @@ class _Condition(Parameters):
                 context.remark(f"{error}; it counts as false", LogLevel.WARNING)
                 return False
         published = context.scope.published
-        if self.key is None or self.key not in published:
+        if self.key is None:
+            return False
+        if self.key not in published:
+            context.warn_of_missing(self.key, is_expected=self.pattern is None or self.negate)
             return False
         return self.pattern is None or Pattern(self.pattern).match(str(published[self.key])) is not None
 
@@ -95,19 +101,19 @@ class _Condition(Parameters):
 class Sequence(_Flow):
     """Runs its children in order."""
 
-    def direct(self, children: _Children) -> None:
+    def run_children(self, children: _Children) -> None:
         children.run_all("", {})
 
 
 class Parallel(_Flow):
     """Runs all its children at once. What they publish themselves shows when the last has ended."""
 
-    def direct(self, children: _Children) -> None:
+    def run_children(self, children: _Children) -> None:
         branches = [
             children.prepare(step, f"Br{index + 1}", {"Branch": index}) for index, step in enumerate(children.steps)
         ]
         with ThreadPoolExecutor(len(branches)) as pool:
-            list(pool.map(Context.run, branches))
+            list(pool.map(run_step, branches))
         for branch in branches:
             children.collect(branch)
 
@@ -117,9 +123,9 @@ class Repeat(_Flow):
 
     times: NonNegativeInt
 
-    def direct(self, children: _Children) -> None:
+    def run_children(self, children: _Children) -> None:
         for index in range(self.times):
-            if not any(children.run_pass(index)):  # cancelled, and none has NoStop
+            if not any(children.run_pass(index)):  # the run is cancelled, and no child has NoStop
                 break
 
 
@@ -128,7 +134,7 @@ class While(_Flow, _Condition):
 
     max_iterations: NonNegativeInt | None = None
 
-    def direct(self, children: _Children) -> None:
+    def run_children(self, children: _Children) -> None:
         flow = children.flow
         for index in itertools.count() if self.max_iterations is None else range(self.max_iterations):
             if flow.stop.is_set() or not flow.parameters(_Condition).holds(flow):
@@ -146,7 +152,7 @@ class Select(_Flow):
 
     conditions: list[_Case]
 
-    def direct(self, children: _Children) -> None:
+    def run_children(self, children: _Children) -> None:
         for index, step in enumerate(children.steps):
             if index == len(self.conditions) or self.conditions[index].holds(children.flow):
                 children.run_one(step, f"Case{index}", {"Branch": index})

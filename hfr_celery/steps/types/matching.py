@@ -8,10 +8,12 @@ from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.validation import VerdictName
 from hfr_celery.core.model.verdicts import Verdict
-from hfr_celery.steps.base import AbortError, SoftError, StepType, Text
+from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import AbortError, SoftError
 from hfr_celery.steps.logbook import MAX_TRANSCRIPT
 from hfr_celery.steps.output import MAX_LINE
+from hfr_celery.steps.parameters import Text
 from hfr_celery.steps.patterns import Pattern
 
 _VERDICT: TypeAdapter[Verdict] = TypeAdapter(VerdictName)
@@ -32,6 +34,8 @@ class _PublishFromLines(StepType):
             context.check_stop()
             last = pattern.match(line) or last
         context.upgrade(self.verdict_on_match if last else self.verdict_on_no_match)
+        if context.verdict.is_bad:
+            context.remark(f"this line matches: {last[0]}" if last else f"no line matches {self.pattern}")
         if last:
             for number, key in self.groups:
                 context.publish(key, last[number])
@@ -68,7 +72,7 @@ class UpgradeVerdict(StepType):
 
     key: Text
     pattern: Text | None = None
-    # Judged in `run`, since a bad one is only a soft error.
+    # The verdicts' names are checked in `run`, since a bad name is only a soft error.
     verdict_on_missing: Text = Verdict.NOT_SET
     verdict_on_match: Text = Verdict.NOT_SET
     verdict_on_no_match: Text = Verdict.NOT_SET
@@ -79,11 +83,14 @@ class UpgradeVerdict(StepType):
         )
         published = context.scope.published
         if self.key not in published:
+            context.warn_of_missing(self.key, is_expected="verdict_on_missing" in self.model_fields_set)
             context.upgrade(on_missing)
         elif self.pattern is None or Pattern(self.pattern).match(str(published[self.key])):
             context.upgrade(on_match)
         else:
             context.upgrade(on_no_match)
+        if context.verdict.is_bad:
+            context.remark(f"'{self.key}' is {repr(str(published[self.key])) if self.key in published else 'missing'}")
 
 
 def _verdict(name: str) -> Verdict:

@@ -12,8 +12,10 @@ from pydantic import BeforeValidator, Field
 from hfr_celery.config.settings import LogLevel, Positive
 from hfr_celery.config.validation import any_case
 from hfr_celery.core.templating.expansion import Expanded
-from hfr_celery.steps.base import AbortError, Host, Port, StepType, Template, Text, as_template
+from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import AbortError
+from hfr_celery.steps.parameters import Host, Port, Template, Text, as_template
 
 _JSON_ESCAPE = re.compile(r"\\.")
 _STATUS_WORDS = {"success": range(200, 300), "none": range(0)}

@@ -13,9 +13,11 @@ from pydantic import AfterValidator, Field
 from hfr_celery.config.validation import VerdictName
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.templating.expansion import map_text
-from hfr_celery.steps.base import AbortError, OneOrMany, StepType, Text
+from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import AbortError
 from hfr_celery.steps.execution import numbered
+from hfr_celery.steps.parameters import OneOrMany, Text
 from hfr_celery.steps.programs import run_program
 from hfr_celery.steps.types.archives import gather_archive
 
@@ -54,7 +56,7 @@ class RobotFramework(StepType):
             context.upgrade(self.verdict_on_fail if _any_failed(output) else self.verdict_on_pass)
 
     def _new_folder(self, parent: Path) -> Path:
-        """In a loop, each pass gets its own, so that none reads the results of another."""
+        """Each pass of a loop gets a folder of its own, so that it cannot read the results of another."""
         folders = numbered(parent, self.identifier or time.strftime("RobotFw%H%M%S", time.gmtime()))
         while True:
             with suppress(FileExistsError):

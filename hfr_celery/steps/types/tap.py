@@ -9,8 +9,10 @@ from pydantic import Field
 
 from hfr_celery.config.settings import LogLevel, Tap
 from hfr_celery.core.model.verdicts import Verdict
-from hfr_celery.steps.base import SoftError, StepType, Text
+from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
+from hfr_celery.steps.errors import SoftError
+from hfr_celery.steps.parameters import Text
 from hfr_celery.steps.programs import run_program
 from hfr_celery.steps.types.archives import gather_archive
 
