@@ -1,0 +1,111 @@
+"""What has changed from one campaign to another."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from hfr_celery.core.findings.judging import Finding, JobFindings
+from hfr_celery.core.findings.rows import Change, ComparedRow, TestedJob, row_of
+from hfr_celery.core.findings.waivers import Excuses
+from hfr_celery.core.forecast.durations import job_of, result_of, usual_seconds
+from hfr_celery.core.model.jobs import Job
+
+_BADNESS = {Finding.PASSES: 0, Finding.SKIPPED: 0, Finding.FLAKY: 1, Finding.FAILS_ON_TESTBED: 1, Finding.FAILS: 2}
+_MOVED = 1.25  # the ratio of two durations that is worth telling
+_NOTHING = JobFindings(())
+
+
+class Pair(NamedTuple):
+    """One job in both campaigns, or in only one."""
+
+    old: TestedJob | None
+    new: TestedJob | None
+
+    @property
+    def job(self) -> Job:
+        tested = self.new or self.old
+        assert tested
+        return tested.job
+
+    @property
+    def is_awaited(self) -> bool:
+        """The new campaign has the job and none of its tests, which does not make them gone."""
+        return bool(self.old and self.old.findings.repeats and self.new and not self.new.findings.repeats)
+
+
+class DurationMove(Struct):
+    job: str
+    node: str
+    old_seconds: float
+    new_seconds: float
+
+
+def paired(old: Sequence[TestedJob], new: Sequence[TestedJob]) -> list[Pair]:
+    """Jobs that are just the same go together first, which matters where a campaign has several branches."""
+    partners: dict[Job, TestedJob] = {}
+    for key in (_exactly, _across_branches):
+        candidates: dict[Hashable, list[TestedJob]] = defaultdict(list)
+        for tested in old:
+            candidates[key(tested.job)].append(tested)
+        for tested in new:
+            if tested.job not in partners and (found := candidates.get(key(tested.job))):
+                partners[tested.job] = max(found, key=lambda candidate: len(candidate.findings.repeats))
+    taken = {partner.job for partner in partners.values()}
+    gone = [Pair(tested, None) for tested in old if tested.job not in taken]
+    return [Pair(partners.get(tested.job), tested) for tested in new] + gone
+
+
+def compared_rows(pairs: Sequence[Pair], excuses: Excuses | None, *, every: bool = False) -> Iterator[ComparedRow]:
+    """Without `every`, only the tests that have changed or do not pass."""
+    for pair in pairs:
+        if pair.is_awaited:
+            continue
+        old, new = (tested.findings if tested else _NOTHING for tested in pair)
+        names = _names_to_tell(old, new, set.union if every else set.symmetric_difference)
+        before, after = old.judge(names), new.judge(names)
+        for test in sorted(names):
+            was, now = before.get(test), after.get(test)
+            row = row_of(pair.job, test, now or before[test], excuses if now else None)
+            old_finding = was.finding if was else None
+            yield ComparedRow(*astuple(row), change_of(old_finding, now.finding if now else None), old_finding)  # type: ignore[call-arg]
+
+
+def change_of(old: Finding | None, new: Finding | None) -> Change | None:
+    if old is None or new is None:
+        return Change.NEW if old is None else Change.GONE
+    if _BADNESS[new] > _BADNESS[old]:
+        return Change.BROKE
+    return Change.MENDED if _BADNESS[old] and new is Finding.PASSES else None
+
+
+def duration_moves(pairs: Sequence[Pair]) -> list[DurationMove]:
+    """The largest move first."""
+    moves = [
+        DurationMove(new.job.label, new.job.node, before, after)
+        for old, new in pairs
+        if old and new and (before := _usual_seconds(old.job)) and (after := _usual_seconds(new.job))
+    ]
+    return sorted((move for move in moves if _ratio(move) >= _MOVED), key=_ratio, reverse=True)
+
+
+def _exactly(job: Job) -> Hashable:
+    return job.node, job.spec.work, job.spec.ref, frozenset(job.inputs.items())
+
+
+def _across_branches(job: Job) -> Hashable:
+    return job_of(job.spec)
+
+
+def _names_to_tell(old: JobFindings, new: JobFindings, combine: Callable[[set[str], set[str]], set[str]]) -> set[str]:
+    return combine(old.names(), new.names()).union(old.not_passing, new.not_passing)
+
+
+def _usual_seconds(job: Job) -> float | None:
+    return usual_seconds([result for run in job.runs if (result := result_of(run))])
+
+
+def _ratio(move: DurationMove) -> float:
+    return max(move.old_seconds, move.new_seconds) / min(move.old_seconds, move.new_seconds)
