@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from hfr_celery.core.findings.sheets import Case, Outcome
-from hfr_celery.result_files.limits import MB, RAW_TEXT, Allowance, UnreadableError
+from hfr_celery.result_files.limits import MAX_TESTS, MB, RAW_TEXT, Allowance, UnreadableError
 from hfr_celery.result_files.robot_output import text_of_html
 
 MARK = re.compile(rb'<meta [^<>]*content="Robot Framework ')
 
 _MAX_SIZE = 20 * MB  # some 150,000 tests; the data is read whole
-_TREE = re.compile(r'^window\.(?:output\["(suite)"\]|(sPart\d+)) = (\[.*\]);\r?$', re.MULTILINE)
+_TREE = re.compile(r'^window\.(?:output\["(suite)"\]|(sPart\d+)) = (.*);\r?$', re.MULTILINE)
 _STRINGS = re.compile(r'^window\.output\["strings"\] = window\.output\["strings"\]\.concat\((.*)\);\r?$', re.MULTILINE)
 _PART = re.compile(r"window\.(sPart\d+)")
 _ESCAPE = re.compile(r"(\\\\)|\\x3c")  # the second is the only one that JSON lacks
@@ -39,7 +39,8 @@ def read_report(chunks: Iterable[bytes], allowance: Allowance) -> list[Case]:
 class _Report:
     def __init__(self, text: str, allowance: Allowance) -> None:
         self._allowance = allowance
-        self._parts = {suite or part: data for suite, part, data in _TREE.findall(text)}
+        self._parts = {suite or part: json.loads(_PART.sub(r'"\1"', data)) for suite, part, data in _TREE.findall(text)}
+        self._suites_left = MAX_TESTS  # parts that name each other can make far more than the file's size suggests
         self._strings: list[str] = []
         for data in _STRINGS.findall(text):
             self._strings += json.loads(_ESCAPE.sub(lambda match: match[1] or "<", data), strict=False)
@@ -48,6 +49,9 @@ class _Report:
         return self._cases_of(self._list("suite"), "")
 
     def _cases_of(self, suite: list[Any], parent: str) -> Iterator[Case]:
+        self._suites_left -= 1
+        if self._suites_left < 0:
+            raise UnreadableError(f"it has more than the limit of {MAX_TESTS:,} suites")
         prefix = f"{parent}{html.unescape(self._string(suite[_NAME]))}."[:RAW_TEXT]
         for child in self._list(suite[_SUITES]):
             yield from self._cases_of(self._list(child), prefix)
@@ -60,8 +64,8 @@ class _Report:
             )
 
     def _list(self, item: list[Any] | str) -> list[Any]:
-        """A long list is set aside as a named part. Each is given out once, so none can contain itself."""
-        return json.loads(_PART.sub(r'"\1"', self._parts.pop(item))) if isinstance(item, str) else item
+        """A long list is set aside as a part, and its name stands in its place."""
+        return self._list(self._parts[item]) if isinstance(item, str) else item
 
     def _string(self, index: int) -> str:
         if (text := self._strings[index]).startswith("*"):

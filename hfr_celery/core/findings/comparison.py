@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from hfr_celery.core.findings.judging import Finding, JobFindings
-from hfr_celery.core.findings.rows import Change, ComparedRow, TestedJob, row_of
+from hfr_celery.core.findings.rows import Change, ComparedRow, JobTests, row_of
 from hfr_celery.core.findings.waivers import Excuses
 from hfr_celery.core.forecast.durations import job_of, result_of, usual_seconds
 from hfr_celery.core.model.jobs import Job
@@ -21,8 +21,8 @@ _NOTHING = JobFindings(())
 class Pair(NamedTuple):
     """One job in both campaigns, or in only one."""
 
-    old: TestedJob | None
-    new: TestedJob | None
+    old: JobTests | None
+    new: JobTests | None
 
     @property
     def job(self) -> Job:
@@ -43,11 +43,11 @@ class DurationMove(Struct):
     new_seconds: float
 
 
-def paired(old: Sequence[TestedJob], new: Sequence[TestedJob]) -> list[Pair]:
+def paired(old: Sequence[JobTests], new: Sequence[JobTests]) -> list[Pair]:
     """Jobs that are just the same go together first, which matters where a campaign has several branches."""
-    partners: dict[Job, TestedJob] = {}
+    partners: dict[Job, JobTests] = {}
     for key in (_exactly, _across_branches):
-        candidates: dict[Hashable, list[TestedJob]] = defaultdict(list)
+        candidates: dict[Hashable, list[JobTests]] = defaultdict(list)
         for tested in old:
             candidates[key(tested.job)].append(tested)
         for tested in new:

@@ -23,7 +23,7 @@ class Change(StrEnum):
     GONE = "gone"
 
 
-class TestedJob(NamedTuple):
+class JobTests(NamedTuple):
     job: Job
     findings: JobFindings
 
@@ -86,7 +86,7 @@ def row_of(job: Job, test: str, judged: Judged, excuses: Excuses | None) -> Row:
     )
 
 
-def rows_of(jobs: Iterable[TestedJob], excuses: Excuses | None, *, every: bool = False) -> Iterator[Row]:
+def rows_of(jobs: Iterable[JobTests], excuses: Excuses | None, *, every: bool = False) -> Iterator[Row]:
     """Without `every`, only the tests that do not pass."""
     for job, findings in jobs:
         judged = findings.judge(findings.names()) if every else findings.not_passing
