@@ -18,6 +18,7 @@ class ReportedRun(NamedTuple):
     view: RunView
     cause: str  # of a bad verdict
     earlier: list[Try]  # the attempts before the one that stands for it
+    planned_as: str = ""  # its name and the inputs that tell it apart, with nothing that an attempt fills in
 
 
 class MachineUse(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from hfr_celery import wording
@@ -20,13 +20,24 @@ def render(report: Report) -> str:
     by_node: dict[str, list[ReportedRun]] = defaultdict(list)
     for run in report.runs:
         by_node[wording.node_name(run.view.node)].append(run)
-    root = Element("testsuites", _totals(report.runs, report.made_at), name="hfr")
+    totals = _totals(report.runs, report.made_at)
+    del totals["skipped"]  # Jenkins's schema allows it only on a suite
+    root = Element("testsuites", totals, name="hfr")
     for node, runs in sorted(by_node.items()):
         suite = SubElement(root, "testsuite", _totals(runs, report.made_at), name=node)
-        suite.extend(_case(run, node, report.made_at) for run in runs)
+        suite.extend(_case(run, name, node, report.made_at) for run, name in _named(runs))
     indent(root)
     text = _ILLEGAL.sub("\N{REPLACEMENT CHARACTER}", tostring(root, encoding="unicode"))
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+
+def _named(runs: Sequence[ReportedRun]) -> Iterator[tuple[ReportedRun, str]]:
+    """A CI server follows a test by its name, so that must be unique, and the same in the next campaign."""
+    repeats: Counter[str] = Counter()
+    for run in runs:
+        name = run.planned_as or run.view.name
+        repeats[name] += 1
+        yield run, f"{name} (repeat {repeats[name]})" if repeats[name] > 1 else name
 
 
 def _element_for(run: RunView) -> str | None:
@@ -44,13 +55,15 @@ def _totals(runs: Sequence[ReportedRun], now: float) -> dict[str, str]:
     }
 
 
-def _case(reported: ReportedRun, node: str, now: float) -> Element:
+def _case(reported: ReportedRun, name: str, node: str, now: float) -> Element:
     run = reported.view
-    case = Element("testcase", classname=node, name=f"{run.name} #{run.number}", time=f"{run.duration(now) or 0:.3f}")
+    case = Element("testcase", classname=node, name=name, time=f"{run.duration(now) or 0:.3f}")
     if tag := _element_for(run):
         outcome = run.verdict if run.state is State.FINISHED else f"not finished: {run.state}"
-        SubElement(case, tag, message=f"{outcome}: {reported.cause}" if reported.cause else outcome)
-    facts = {"hfr_id": run.hfr_id, "testbed": run.testbed, "run": run.url, "log": run.log_url}
+        message = f"{outcome}: {reported.cause}" if reported.cause else outcome
+        # Some servers show only the attribute, and others only the text.
+        SubElement(case, tag, type=run.verdict, message=message).text = "\n".join(filter(None, (message, run.url)))
+    facts = {"number": run.number, "hfr_id": run.hfr_id, "testbed": run.testbed, "run": run.url, "log": run.log_url}
     lines = (f"{key}: {value}" for key, value in (*run.inputs.items(), *facts.items()) if value)
     SubElement(case, "system-out").text = "\n".join(lines)
     return case

@@ -79,7 +79,7 @@ def _failures(report: Report) -> Section:
             *(run.verdict, run.testbed or "", cause),
             [link for link in (_link("run", run.url), _link("log", run.log_url)) if link.url],
         ]
-        for run, cause, _ in report.runs
+        for run, cause, *_ in report.runs
         if run.state is State.FINISHED and run.verdict.is_bad
     ]
     heading = ("Run", "Job", "Inputs", "Verdict", "Testbed", "Why", "Links")
@@ -93,7 +93,7 @@ def _re_runs(report: Report) -> Section:
             [_link(f"{attempt.hfr_id} ({attempt.verdict})", attempt.url) for attempt in earlier],
             run.verdict if run.state is State.FINISHED else run.state,
         ]
-        for run, _, earlier in report.runs
+        for run, _, earlier, *_ in report.runs
         if earlier
     ]
     return Section("Re-runs", "" if rows else "No run was repeated.", ("Run", "Job", "Earlier attempts", "Now"), rows)

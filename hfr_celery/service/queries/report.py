@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from hfr_celery import wording
 from hfr_celery.core.forecast.usage import Use
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import run_view
@@ -32,7 +33,9 @@ def _reported(run: Run, log_base: str) -> ReportedRun:
         for attempt in run.attempts
         if attempt is not run.deciding_attempt
     ]
-    return ReportedRun(run_view(run, log_base), _cause(run) if run.verdict.is_bad else "", earlier)
+    inputs = wording.distinguishing_inputs(run.spec.name, run.spec.inputs)
+    planned_as = f"{run.spec.name} [{inputs}]" if inputs else run.spec.name
+    return ReportedRun(run_view(run, log_base), _cause(run) if run.verdict.is_bad else "", earlier, planned_as)
 
 
 def _cause(run: Run) -> str:

@@ -107,26 +107,28 @@ def test_users_text_stays_text(read):
 
 
 def test_junit_has_one_case_for_each_run():
-    runs = [run(number, verdict, started_at=1, ended_at=3) for number, verdict in enumerate(Verdict, 1)]
+    runs = [
+        run(number, verdict, name=f"perf {number}", started_at=1, ended_at=3)
+        for number, verdict in enumerate(Verdict, 1)
+    ]
     root = ElementTree.fromstring(junit.render(report(*runs, run(7, node="2n-emr"))))
     outcomes = {
         case.get("name"): [part.tag for part in case if part.tag != "system-out"] for case in root.iter("testcase")
     }
     assert outcomes == {
-        "perf #1": ["skipped"],
-        "perf #2": [],
-        "perf #3": ["skipped"],
-        "perf #4": ["failure"],
-        "perf #5": ["error"],
-        "perf #6": ["error"],
-        "perf #7": [],
+        "perf 1": ["skipped"],
+        "perf 2": [],
+        "perf 3": ["skipped"],
+        "perf 4": ["failure"],
+        "perf 5": ["error"],
+        "perf 6": ["error"],
+        "perf": [],
     }
     assert root.attrib == {
         "name": "hfr",
         "tests": "7",
         "failures": "1",
         "errors": "2",
-        "skipped": "2",
         "time": "12.000",
     }
     assert [(suite.get("name"), suite.get("tests")) for suite in root] == [("2n-emr", "1"), ("2n-icx", "6")]
@@ -136,6 +138,26 @@ def test_junit_is_valid_xml_whatever_the_names_hold():
     odd, shown = f'{MARKUP} ]]> "é" 😀 \x00\x1b\ud800\uffff', f'{MARKUP} ]]> "é" 😀 ' + "\ufffd" * 4
     failed = run(1, Verdict.FAIL, name=odd, node=odd, cause=odd, inputs={"note": odd})
     case = ElementTree.fromstring(junit.render(report(failed)).encode()).find("testsuite/testcase")
-    assert (case.get("name"), case.get("classname")) == (f"{shown} #1", shown)
-    assert case.find("failure").get("message") == f"Fail: {shown}"
-    assert case.findtext("system-out") == f"note: {shown}"
+    assert (case.get("name"), case.get("classname")) == (shown, shown)
+    assert case.find("failure").get("message") == case.findtext("failure") == f"Fail: {shown}"
+    assert case.findtext("system-out") == f"note: {shown}\nnumber: 1"
+
+
+def test_junit_names_are_unique_and_the_same_in_the_next_campaign():
+    def names(first, jobs):
+        runs = (run(number)._replace(planned_as=job) for number, job in enumerate(jobs, first))
+        return sorted(case.get("name") for case in ElementTree.fromstring(junit.render(report(*runs))).iter("testcase"))
+
+    assert names(1, "aab") == names(700, "baa") == ["a", "a (repeat 2)", "b"]
+
+
+def test_junit_has_only_the_attributes_that_jenkins_allows():
+    counts, outcome = {"name", "time", "tests", "failures", "errors"}, {"type", "message"}
+    root = ElementTree.fromstring(junit.render(report(*(run(1, verdict) for verdict in Verdict))))
+    assert {element.tag: set(element.attrib) for element in root.iter()} == {
+        "testsuites": counts,
+        "testsuite": {*counts, "skipped"},
+        "testcase": {"name", "classname", "time"},
+        "system-out": set(),
+        **dict.fromkeys(("failure", "error", "skipped"), outcome),
+    }
