@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from hfr_celery.config.environment import Environment
 from hfr_celery.core.lifecycle import operations
-from hfr_celery.core.model.machines import NOT_WATCHED, Machine
+from hfr_celery.core.model.machines import Machine, Problem
 from hfr_celery.core.placement.orders import due_command
 from hfr_celery.local.access import open_context
 from hfr_celery.service.changes import update
@@ -63,7 +63,7 @@ def wait_for_machine(store: Store, testbed: str, condition: Callable[[Machine], 
 
     def is_settled() -> bool:
         machine = find_testbed(store, testbed)[1]
-        return condition(machine) or machine.problem not in (None, NOT_WATCHED) or not store.lab.is_watched()
+        return condition(machine) or machine.problem is Problem.UNREACHABLE or not store.lab.is_watched()
 
     _wait(is_settled, _WAIT_FOR_ONE)
     return find_testbed(store, testbed)[1]

@@ -20,11 +20,13 @@ def update(context: ServiceContext, number: int, rule: Callable[[Run, Conditions
         transaction = context.store.runs.transaction()
         if not (runs := transaction.load([number])):
             return None
-        result = rule(runs[0], context.store.control.conditions())
+        conditions = context.store.control.conditions()
+        result = rule(runs[0], conditions)
         try:
-            changes = transaction.commit()
+            changes = transaction.commit(conditions)
         except ConflictError:
             continue
+        _log_blocks(conditions)
         announce(context, changes)
         return result
 
@@ -37,6 +39,21 @@ def update_attempt(
         number,
         lambda run, conditions: rule(run, found, conditions) if (found := run.attempt(hfr_id)) else None,
     )
+
+
+def update_blocks(context: ServiceContext, rule: Callable[[Conditions], T]) -> T:
+    """For a rule that sets or lifts blocks, and changes no run."""
+    conditions = context.store.control.conditions()
+    result = rule(conditions)
+    context.store.runs.transaction().commit(conditions)
+    _log_blocks(conditions)
+    return result
+
+
+def _log_blocks(conditions: Conditions) -> None:
+    for scope in conditions.changed_scopes:
+        if (block := conditions.blocks.get(scope)) and block.holds(conditions.now):
+            log.warning("%s", block.reason)
 
 
 def announce(context: ServiceContext, changes: Iterable[Change]) -> None:

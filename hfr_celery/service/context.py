@@ -8,6 +8,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from hfr_celery.config.environment import Environment
+from hfr_celery.core.blocking.blocks import BlockKind
+from hfr_celery.github.errors import BackingOffError
 from hfr_celery.queues import Task
 from hfr_celery.store.connection import Store
 
@@ -48,9 +50,12 @@ class ServiceContext:
     @cached_property
     def github(self) -> "GitHub":
         from hfr_celery.github.client import connect
-        from hfr_celery.service.github.availability import obey_rate_limit
 
-        return connect(self.environment, lambda: obey_rate_limit(self))
+        return connect(self.environment, self._obey_rate_limit)
+
+    def _obey_rate_limit(self) -> None:
+        if limit := self.store.control.conditions().holding(BlockKind.RATE_LIMIT):
+            raise BackingOffError(limit.reason)
 
     def send(self, task: Task, **arguments: Any) -> None:
         self._sender(task, arguments)

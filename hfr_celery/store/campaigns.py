@@ -16,7 +16,7 @@ from hfr_celery.store.transactions import RECENT_CHANGES, ConflictError
 _CHUNK = 2000
 _OF_ONE_CAMPAIGN = (
     *(keys.RUNS, keys.COUNTS, keys.ACTIVE, keys.TO_SEARCH, keys.QUEUES, keys.NAMES, keys.PROGRAMS, keys.ROUTES),
-    *(keys.STEP_LOGS, keys.FORECAST, keys.NOTIFIED, keys.SPANS, keys.LOST_IN_A_ROW),
+    *(keys.STEP_LOGS, keys.FORECAST, keys.NOTIFIED, keys.SPANS),
 )
 
 

@@ -37,7 +37,7 @@ class Store:
         self._redis = client
         self.runs, self.campaigns = Runs(client), Campaigns(client)
         self.lab, self.orders, self.watching = LabView(client), Orders(client), Watching(client)
-        self.control, self.notices, self.requests = Control(client), Notices(client), Requests(client)
+        self.control, self.notices, self.requests = Control(client, self.lab), Notices(client), Requests(client)
 
     def check_format(self) -> None:
         """Mark an empty store as ours, migrate one that an earlier HFR has written, and refuse a later one's."""

@@ -5,12 +5,12 @@ from contextlib import contextmanager, suppress
 
 from redis.exceptions import LockError
 
-from hfr_celery.core.blocking import blocks
 from hfr_celery.core.blocking.blocks import Block, Conditions
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Route
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, decode_hash, decode_optional, encode, seconds
+from hfr_celery.store.lab import LabView
 
 _TAKE_WRITE_SLOT = """
 local time = redis.call('TIME')
@@ -22,8 +22,8 @@ return math.floor(slot - now)
 
 
 class Control:
-    def __init__(self, redis: Client) -> None:
-        self._redis = redis
+    def __init__(self, redis: Client, lab: LabView) -> None:
+        self._redis, self._lab = redis, lab
         self._take_write_slot = redis.register_script(_TAKE_WRITE_SLOT)
 
     def now(self) -> float:
@@ -32,31 +32,22 @@ class Control:
 
     def conditions(self) -> Conditions:
         pipe = self._redis.pipeline(transaction=False).time().hgetall(keys.BLOCKS)
-        pipe.mget(keys.TICKED_AT, keys.POLICY, keys.RECOVERED_AT, keys.LOST_IN_A_ROW)
-        time, stored, (ticked_at, policy, recovered_at, lost) = pipe.execute()
-        now, found = seconds(time), decode_hash(stored, Block)
-        if int(lost or 0) >= blocks.MAX_LOST_IN_A_ROW:
-            found[blocks.LOST_RUNS] = Block(blocks.LOST_RUNS, blocks.LOST_RUNS_REASON, now)
-        policy = decode_optional(policy, Policy) or Policy()
-        return Conditions(now, policy, found, float(ticked_at or 0), float(recovered_at or 0))
+        pipe.mget(keys.TICKED_AT, keys.POLICY, keys.RECOVERED_AT, keys.TESTBEDS_REVISION)
+        time, blocks, (ticked_at, policy, recovered_at, revision) = pipe.execute()
+        return Conditions(
+            now=seconds(time),
+            policy=decode_optional(policy, Policy) or Policy(),
+            blocks=decode_hash(blocks, Block),
+            ticked_at=float(ticked_at or 0),
+            recovered_at=float(recovered_at or 0),
+            lab=self._lab.layout_at(revision),
+        )
 
     def set_policy(self, policy: Policy) -> None:
         self._redis.set(keys.POLICY, encode(policy))
 
     def begin_tick(self, policy: Policy) -> None:
         self._redis.mset({keys.POLICY: encode(policy), keys.TICKED_AT: self.now()})
-
-    def block(self, block: Block) -> None:
-        self._redis.hset(keys.BLOCKS, block.scope, encode(block))
-
-    def unblock(self, *scopes: str) -> None:
-        if blocks.LOST_RUNS in scopes:
-            self._redis.delete(keys.LOST_IN_A_ROW)
-        if scopes:
-            self._redis.hdel(keys.BLOCKS, *scopes)
-
-    def github_recovered(self, since: float, *scopes: str) -> None:
-        self._redis.pipeline().set(keys.RECOVERED_AT, since).hdel(keys.BLOCKS, *scopes).execute()
 
     def is_old_server(self) -> bool:
         return bool(self._redis.exists(keys.OLD_SERVER))

@@ -5,11 +5,10 @@ from collections import Counter, defaultdict
 from hfr_celery.core.forecast.durations import REMEMBERED, result_of
 from hfr_celery.core.model.campaigns import labels_of
 from hfr_celery.core.model.runs import Attempt, Run, State
-from hfr_celery.core.placement.leftovers import EndedJob
+from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, ended_job
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, encode
 
-ENDED_JOB_MEMORY = 30 * DAY  # as long as GitHub lets a run be re-run
 _RESULT_MEMORY = 400 * DAY
 
 
@@ -27,9 +26,9 @@ class IndexWriter:
         if before:
             self._counts.subtract(keys.count(label, node) for label in labels_of(before))
         queue = keys.queue(node, after.spec.workflow_ref)
-        if _is_in_queue(after):
+        if after.can_start:
             self._queued[queue][after.number] = after.rank
-        elif before and _is_in_queue(before):
+        elif before and before.can_start:
             self._pipe.zrem(queue, after.number)
         if before or after.attempts:
             self._update_sets(before, after)
@@ -65,17 +64,8 @@ class IndexWriter:
                 self._pipe.hset(keys.NAMES, attempt.hfr_id, after.number)
             if attempt.github and not earlier.github:
                 self._pipe.hset(keys.NAMES, attempt.github.id, after.number)
-            if attempt.github and attempt.is_dead and not earlier.is_dead:
-                job = EndedJob(attempt.ended_at, attempt.github.run_attempt)
+            if attempt.github and (job := ended_job(attempt)) and not ended_job(earlier):
                 self._pipe.set(keys.ended_job(attempt.github.id), encode(job), ex=ENDED_JOB_MEMORY)
-            if before and attempt.is_lost and not earlier.is_lost:
-                self._pipe.incr(keys.LOST_IN_A_ROW)
-            elif before and attempt.was_seen and not earlier.was_seen:
-                self._pipe.delete(keys.LOST_IN_A_ROW)
-
-
-def _is_in_queue(run: Run) -> bool:
-    return run.state is State.QUEUED and not run.paused
 
 
 def _is_settled(run: Run) -> bool:

@@ -45,7 +45,6 @@ SUSPECTS = "hfr:suspects"  # machines that look faulty
 POLICY = "hfr:policy"
 TICKED_AT = "hfr:ticked_at"
 BLOCKS = "hfr:blocks"  # hash: scope -> Block
-LOST_IN_A_ROW = "hfr:lost_in_a_row"
 RECOVERED_AT = "hfr:github:recovered_at"
 OLD_SERVER = "hfr:github:old_server"  # expires, as servers get upgraded
 NEXT_WRITE = "hfr:github:next_write"

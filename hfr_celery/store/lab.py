@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from hfr_celery.core.model.lab import Lab, Testbed
-from hfr_celery.core.model.machines import NOT_WATCHED, Machine, OwnFiles, Sighting, Span, out_of_sight
-from hfr_celery.core.placement.leftovers import EndedJob, sole_job_on
+from hfr_celery.core.model.machines import Machine, OwnFiles, Sighting, Span, unwatched
+from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, EndedJob, sole_job_on
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_optional, encode, seconds
-from hfr_celery.store.indexes import ENDED_JOB_MEMORY
 
 
 class LabView:
@@ -16,7 +15,11 @@ class LabView:
         self._cached: tuple[bytes | None, Lab] = (None, Lab())
 
     def layout(self) -> Lab:
-        if self._redis.get(keys.TESTBEDS_REVISION) != self._cached[0]:
+        return self.layout_at(self._redis.get(keys.TESTBEDS_REVISION))
+
+    def layout_at(self, revision: bytes | None) -> Lab:
+        """For a caller that has just read the layout's revision."""
+        if revision != self._cached[0]:
             revision, raw = self._redis.mget(keys.TESTBEDS_REVISION, keys.TESTBEDS)
             self._cached = (revision, Lab(decode_optional(raw, list[Testbed]) or ()))
         return self._cached[1]
@@ -40,7 +43,7 @@ class LabView:
         for name, raw in zip(names, found, strict=True):
             machine = decode_optional(raw, Machine)
             is_current = machine and watcher and machine.watcher == watcher.decode()
-            machines[name] = machine if machine and is_current else out_of_sight(machine, NOT_WATCHED, seconds(time))
+            machines[name] = machine if machine and is_current else unwatched(machine, seconds(time))
         return machines
 
     def locks(self, machines: Iterable[str]) -> dict[str, str]:

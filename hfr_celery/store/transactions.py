@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 from redis import WatchError
 
+from hfr_celery.core.blocking.blocks import BlockKind, Conditions
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.runs import Event, Run, State
 from hfr_celery.store import keys
@@ -55,9 +56,14 @@ class Transaction:
                     self._runs[number], self._raw[number] = decode(raw, Run), raw
         return [self._runs[number] for number in numbers if number in self._runs]
 
-    def commit(self) -> list[Change]:
+    def commit(self, conditions: Conditions | None = None) -> list[Change]:
+        """Also stores the blocks that the rules have set or lifted in `conditions`."""
         encoded = {number: raw for number, run in self._runs.items() if (raw := encode(run)) != self._raw[number]}
         if not encoded:
+            if conditions and conditions.changed_scopes:
+                with self._redis.pipeline() as pipe:
+                    write_blocks(pipe, conditions)
+                    pipe.execute()
             return []
         changes = [Change(decode(self._raw[number], Run), self._runs[number]) for number in encoded]
         held, kept = _claims(change.before for change in changes), _claims(change.after for change in changes)
@@ -76,6 +82,8 @@ class Transaction:
                 _move_locks(pipe, found, released, taken)
                 pipe.mset({keys.run(number): raw for number, raw in encoded.items()})
                 _write_derived(pipe, changes)
+                if conditions:
+                    write_blocks(pipe, conditions)
                 if campaign := found.get(keys.CAMPAIGN):
                     pipe.set(keys.CAMPAIGN, encode(replace(decode(campaign, Campaign), finished_at=None)))
                 pipe.execute()
@@ -115,6 +123,16 @@ def _write_derived(pipe: Client, changes: list[Change]) -> None:
         entry = {"run": change.after.number, "name": change.after.name, "events": encode(change.events)}
         pipe.xadd(keys.CHANGES, entry, maxlen=RECENT_CHANGES)
     indexes.flush()
+
+
+def write_blocks(pipe: Client, conditions: Conditions) -> None:
+    for scope in conditions.changed_scopes:
+        if block := conditions.blocks.get(scope):
+            pipe.hset(keys.BLOCKS, scope, encode(block))
+        else:
+            pipe.hdel(keys.BLOCKS, scope)
+            if any(kind.stops_requests and kind.scope() == scope for kind in BlockKind):
+                pipe.set(keys.RECOVERED_AT, conditions.recovered_at)
 
 
 def wake_watcher(pipe: Client) -> None:

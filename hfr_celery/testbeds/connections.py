@@ -5,7 +5,7 @@ import logging
 from collections.abc import Mapping
 
 from hfr_celery.config.topology import Login
-from hfr_celery.core.model.machines import NOT_WATCHED, OwnFiles
+from hfr_celery.core.model.machines import OwnFiles
 from hfr_celery.core.placement.orders import Remove, Reserve, StandingOrders, due_command
 from hfr_celery.testbeds.link import Link
 from hfr_celery.testbeds.observations import Observations
@@ -30,7 +30,7 @@ class Connections:
         for machine, link in list(self._links.items()):
             if logins.get(machine) != link.login:
                 self._links.pop(machine).close()
-                self.observations.lost(machine, NOT_WATCHED, "")
+                self.observations.left(machine)
         for place, machine in enumerate([machine for machine in logins if machine not in self._links]):
             self._links[machine] = Link(machine, logins[machine], self.observations, place / _LOGINS_PER_SECOND)
 

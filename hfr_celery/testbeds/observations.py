@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from hfr_celery.core.model.machines import NOT_WATCHED, Machine, in_sight, out_of_sight
+from hfr_celery.core.model.machines import Machine, in_sight, unreachable, unwatched
 from hfr_celery.store.watching import Observation
 
 
@@ -26,7 +26,7 @@ class Observations:
 
     def inherit(self, last_seen: dict[str, Machine]) -> None:
         """Carry on from an earlier watcher, so that reservations keep their age."""
-        self.machines = {name: out_of_sight(machine, NOT_WATCHED, self.now()) for name, machine in last_seen.items()}
+        self.machines = {name: unwatched(machine, self.now()) for name, machine in last_seen.items()}
 
     def repeat_all(self) -> None:
         seen = ((name, machine) for name, machine in self.machines.items() if machine.watcher == self._watcher)
@@ -37,9 +37,12 @@ class Observations:
         self._note(machine, in_sight(self.machines.get(machine), files, self.now()))
 
     def lost(self, machine: str, problem: str, offered_key: str) -> None:
-        state = out_of_sight(self.machines.get(machine), problem, self.now())
+        state = unreachable(self.machines.get(machine), problem, self.now())
         state.offered_key = offered_key
         self._note(machine, state)
+
+    def left(self, machine: str) -> None:
+        self._note(machine, unwatched(self.machines.get(machine), self.now()))
 
     def accepts_key(self, machine: str, fingerprint: str) -> bool:
         return (self.pinned_keys.get(machine) or self.first_keys.setdefault(machine, fingerprint)) == fingerprint

@@ -3,11 +3,11 @@
 import itertools
 from collections import Counter
 
-from hfr_celery.core.blocking import blocks
-from hfr_celery.core.blocking.blocks import Block, Conditions
+from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
+from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.lifecycle import actions, dispatching, following, operations, stages
 from hfr_celery.core.lifecycle.actions import Call
-from hfr_celery.core.model.machines import Hold, OwnFiles, Sighting, in_sight, out_of_sight
+from hfr_celery.core.model.machines import Hold, OwnFiles, Sighting, in_sight, unreachable
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Run, Spec, Stage, StageName, State, WorkflowRun
 from hfr_celery.core.placement import leftovers, scheduling
@@ -53,6 +53,7 @@ class Manager:
     def work(self):
         """Yields after each piece."""
         self._watch()
+        self.blocks.pop(BlockKind.LOST_RUNS, None)
         pieces = [self._schedule, self._run_commands, self._search, self._operate, self._clear_leftovers]
         pieces += [self._tick] * (self.world.now % self.policy.tick_interval == 0)
         pieces += [lambda run=run: self._advance(run) for run in self.runs if run.is_active]
@@ -66,7 +67,7 @@ class Manager:
         for name in self.lab.on_machine:
             before = self.machines.get(name)
             if self.world.hidden_until.get(name, 0) > now:
-                self.machines[name] = out_of_sight(before, "down", now)
+                self.machines[name] = unreachable(before, "down", now)
                 continue
             self.machines[name] = in_sight(before, self.world.reservations.get(name), now)
             if (reservation := self.machines[name].reservation) and reservation.github_id:
@@ -74,7 +75,7 @@ class Manager:
 
     def _tick(self):
         self.ticked_at = self.world.now
-        if self.world.is_up and self.blocks.pop(blocks.OUTAGE, None):
+        if self.world.is_up and self.blocks.pop(BlockKind.OUTAGE, None):
             self.recovered_at = self.world.now
         for run in filter(actions.has_timers, self.runs):
             actions.check_timers(
@@ -105,7 +106,7 @@ class Manager:
 
     def _github_answers(self):
         if not self.world.is_up:
-            self.blocks[blocks.OUTAGE] = Block(blocks.OUTAGE, "down", self.world.now)
+            self.blocks[BlockKind.OUTAGE] = Block(BlockKind.OUTAGE, "down", self.world.now)
         return self.world.is_up
 
     def _advance(self, run):
@@ -123,9 +124,10 @@ class Manager:
         self.posts[attempt.hfr_id] += 1
         self.run_of[attempt.hfr_id] = run.number
         if not self._github_answers() or world.meets("lost requests", 0.15):
-            dispatching.unanswered(run, attempt, self.conditions, "502")
+            dispatching.failed(run, attempt, self.conditions, Failure(FailureKind.UNANSWERED, "502"), False)
         elif world.meets("refusals", 0.1):
-            self.rng.choice([dispatching.not_made, dispatching.rejected])(run, attempt, self.conditions, "4xx")
+            kind = self.rng.choice([FailureKind.NOT_SENT, FailureKind.INPUTS_REFUSED])
+            dispatching.failed(run, attempt, self.conditions, Failure(kind, "4xx"), False)
         else:
             job = world.add_job(run.spec.node, attempt.hfr_id)
             if not (world.meets("crashes", 0.1) or world.meets("lost replies", 0.2)):
@@ -187,7 +189,7 @@ class Manager:
         now = self.world.now
         for name, ended in self._leftovers():
             machine = self.machines[name]
-            if (ended.dead_since is None or leftovers.is_ripe(machine, ended, 5, now)) and self._github_answers():
+            if (leftovers.needs_reread(machine, ended, 5, now)) and self._github_answers():
                 job = self.world.jobs[machine.reservation.github_id]
                 self.ended_jobs[job.id] = leftovers.reread(ended, None if job.deleted else job.report(), now)
                 if self.ended_jobs[job.id] == ended and ended.dead_since is not None:

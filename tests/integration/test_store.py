@@ -14,13 +14,13 @@ from hfr_celery.errors import HfrError
 from hfr_celery.service.control.scheduler import has_first_fill
 from hfr_celery.store import keys
 from hfr_celery.store.connection import Store
-from hfr_celery.store.runs import Queue
+from hfr_celery.store.runs import RunQueue
 from hfr_celery.store.transactions import ConflictError
 from hfr_celery.store.watching import Observation
 
 MACHINES = ("m:1", "m:2", "m:3")
 RUNS, RACERS = 240, 8
-QUEUE = Queue("node", "perf@master")
+QUEUE = RunQueue("node", "perf@master")
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def play(outset: Outset, queued: Iterable[Work]) -> list[Booking]:
         queues[work.candidate.node].append(work)
     bookings = list(outset.under_way)
     for pool in {outset.lab.pool_of(node) for node in queues}:
-        if (slots := outset.policy.slots_of(pool[0])) is not None and not outset.lab.machines_of(pool[0]):
+        if (slots := outset.policy.slots_of(pool[0], outset.lab)) is not None:
             bookings += _play_slots(outset, pool[0], slots, queues[pool[0]])
         else:
             bookings += _play_pool(outset, {node: queues[node] for node in pool})

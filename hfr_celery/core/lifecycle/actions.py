@@ -7,7 +7,7 @@ from typing import NamedTuple
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages, states
 from hfr_celery.core.model.machines import Machine, watched_since
-from hfr_celery.core.model.runs import Attempt, Run, State, Stop
+from hfr_celery.core.model.runs import Attempt, Run, State, Stop, StopKind
 
 
 class Call(Enum):
@@ -25,9 +25,8 @@ def next_action(run: Run, conditions: Conditions) -> Action | None:
     """The next request to GitHub about this run, if one is due."""
     if conditions.github_block:
         return None
-    if (attempt := run.current) and is_unsent(run) and not attempt.open_stages and not attempt.stop:
-        blocked = run.paused or conditions.start_block(run.spec.node, run.spec.workflow_ref)
-        return None if blocked else Action(Call.DISPATCH, attempt)
+    if run.current and may_dispatch(run, run.current, conditions):
+        return Action(Call.DISPATCH, run.current)
     for attempt in run.all_attempts():
         if attempt.github is None or attempt.ended_at is not None:
             continue
@@ -39,6 +38,11 @@ def next_action(run: Run, conditions: Conditions) -> Action | None:
         if stop and not stop.accepted and (stop.asked_at or 0) < conditions.ticked_at:
             return Action(Call.CANCEL, attempt)
     return None
+
+
+def may_dispatch(run: Run, attempt: Attempt, conditions: Conditions) -> bool:
+    is_ready = attempt is run.current and is_unsent(run) and not (attempt.open_stages or attempt.stop or run.paused)
+    return is_ready and not conditions.start_block(run.spec.node, run.spec.workflow_ref)
 
 
 def is_unsent(run: Run) -> bool:
@@ -56,7 +60,7 @@ def check_timers(run: Run, conditions: Conditions, machines_of: Callable[[str], 
     if attempt and run.state is State.STARTED and not attempt.stop:
         waited = attempt.waited.look(conditions.now, _waiting_counts_since(run, conditions, machines_of(run.spec.node)))
         if waited > conditions.policy.max_waiting_time:
-            attempt.stop = Stop("it has had no testbed for max_waiting_time")
+            attempt.stop = Stop(StopKind.WAITED_TOO_LONG, "it has had no testbed for max_waiting_time")
     end_locally(run, conditions)
 
 

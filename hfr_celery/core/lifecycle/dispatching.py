@@ -1,8 +1,10 @@
 """From the decision to dispatch until the attempt's run on GitHub is known."""
 
+from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.lifecycle import states
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, Stop, WorkflowRun
+from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, Stop, StopKind, WorkflowRun
 
 STRAY_SEARCH_TIME = 24 * 3600
 _UNTITLED_PATIENCE = 3
@@ -15,32 +17,33 @@ def mark_sent(attempt: Attempt, id_input: str, now: float) -> None:
 
 def accepted(run: Run, attempt: Attempt, made: WorkflowRun | None, conditions: Conditions) -> None:
     attempt.accepted = True
+    failures.workflow_worked(conditions, run.spec.workflow_ref)
     if made:
         found(run, attempt, conditions, made)
     elif attempt in run.strays:
         attempt.unseen_for.looked_at = None  # it exists after all, so look for it at once
 
 
-def unanswered(run: Run, attempt: Attempt, conditions: Conditions, message: str) -> None:
-    """The dispatch may or may not have made a run. The attempt keeps its machine while HFR looks."""
-    if attempt.needs_search:
-        states.note(run, conditions.now, f"{message}; looking for the run by its title", attempt)
+def needs_github_checked(failure: Failure) -> bool:
+    """Whether a dispatch's failure may be one of GitHub as a whole."""
+    return failure.kind not in (FailureKind.INPUTS_REFUSED, FailureKind.WRONG_PROTOCOL)
 
 
-def not_made(run: Run, attempt: Attempt, conditions: Conditions, reason: str) -> None:
-    """GitHub made no run, for a reason that is not this run's fault."""
-    if attempt is run.current and attempt.github is None:
-        states.withdraw(run, conditions.now, reason)
+def failed(run: Run, attempt: Attempt, conditions: Conditions, failure: Failure, github_works: bool) -> None:
+    """`github_works` says that a probe after the failure got through, so that the fault is the workflow's."""
+    now, is_followed = conditions.now, attempt is run.current and attempt.github is None
+    if failure.kind is FailureKind.UNANSWERED:
+        if attempt.needs_search:  # it keeps its machine while HFR looks
+            states.note(run, now, f"{failure.message}; looking for the run by its title", attempt)
+        return
+    if github_works:
+        failures.workflow_failed(conditions, run.spec.workflow_ref, failure.message)
+    if is_followed and failure.kind is FailureKind.INPUTS_REFUSED:
+        states.finish(run, Conclusion.GHA_FAILURE, conditions.policy.verdict_on_error, now, failure.message)
+    elif is_followed:
+        states.withdraw(run, now, failure.message)
     elif attempt in run.strays:
         run.strays.remove(attempt)
-
-
-def rejected(run: Run, attempt: Attempt, conditions: Conditions, message: str) -> None:
-    """GitHub refused the run's own inputs, and would again."""
-    if attempt is run.current and attempt.github is None:
-        states.finish(run, Conclusion.GHA_FAILURE, conditions.policy.verdict_on_error, conditions.now, message)
-    else:
-        not_made(run, attempt, conditions, message)
 
 
 def is_search_due(run: Run, attempt: Attempt, now: float) -> bool:
@@ -55,6 +58,8 @@ def found(run: Run, attempt: Attempt, conditions: Conditions, made: WorkflowRun)
     if attempt.github is not None or attempt.ended_at is not None:
         return
     attempt.github, attempt.trouble = made, None
+    if attempt.was_seen:
+        failures.run_was_seen(conditions)
     # Nothing happens to a run in its first moments, and a read that shows a change costs quota.
     attempt.read_after = 0.0 if made.status else conditions.now + conditions.policy.tick_interval / 2
     if attempt is not run.current:
@@ -72,6 +77,7 @@ def not_found(run: Run, attempt: Attempt, conditions: Conditions, *, may_be_unti
             attempt.ended_at = conditions.now
     elif unseen_for >= conditions.policy.settle_time * (_UNTITLED_PATIENCE if may_be_untitled else 1):
         if attempt.accepted:
+            failures.run_was_lost(conditions)
             reason = "GitHub accepted the dispatch, but no run's title shows its id"
             states.finish(run, Conclusion.GHA_FAILURE, conditions.policy.verdict_on_error, conditions.now, reason)
         else:
@@ -106,5 +112,5 @@ def _is_worth_keeping(run: Run, made: WorkflowRun) -> bool:
 
 
 def _mark_surplus(run: Run, stray: Attempt, now: float) -> None:
-    stray.stop = Stop("it is surplus", rerun=False)
+    stray.stop = Stop(StopKind.SURPLUS, "it is surplus")
     states.note(run, now, "a surplus run on GitHub is being cancelled", stray)

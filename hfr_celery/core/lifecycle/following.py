@@ -1,11 +1,12 @@
 """What GitHub's and the lab's reports about a dispatched attempt mean for its run."""
 
+from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import states
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.machines import Sighting
 from hfr_celery.core.model.records import Stopwatch
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, Trouble, WorkflowRun
+from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, StopKind, Trouble, WorkflowRun
 from hfr_celery.core.model.verdicts import of_conclusion
 
 
@@ -23,13 +24,15 @@ def record_sighting(run: Run, attempt: Attempt, sighting: Sighting, lab: Lab, no
 def reported(run: Run, attempt: Attempt, report: WorkflowRun, etag: str, conditions: Conditions) -> None:
     if attempt.ended_at is not None:
         return
+    if not attempt.was_seen:
+        failures.run_was_seen(conditions)
     attempt.github, attempt.etag, attempt.denials, attempt.read_after = report, etag, 0, conditions.now
     attempt.trouble = None
     if report.is_completed:
         attempt.is_dead = True
         _completed(run, attempt, report, conditions)
         return
-    on_slot = conditions.policy.slots_of(run.spec.node) is not None
+    on_slot = conditions.slots_of(run.spec.node) is not None
     if on_slot and attempt is run.current and run.state is State.STARTED and report.status == "in_progress":
         _begin_running(run, attempt, conditions.now, "GitHub reports it in progress")
     _press_cancel(run, attempt, conditions)
@@ -44,6 +47,8 @@ def denied(run: Run, attempt: Attempt, conditions: Conditions) -> None:
         attempt.denials += 1
     if attempt.denials > conditions.policy.max_denials:
         attempt.is_dead = True
+        if attempt.accepted and not attempt.was_seen:
+            failures.run_was_lost(conditions)
         _give_up(run, attempt, conditions, f"GitHub denied knowing the run on {attempt.denials} ticks in a row")
 
 
@@ -66,8 +71,8 @@ def cancel_answered(run: Run, attempt: Attempt, forcing: bool, accepted: bool, n
 
 def _begin_running(run: Run, attempt: Attempt, now: float, reason: str) -> None:
     stop = attempt.stop
-    if stop and stop.rerun is None and not (stop.accepted or stop.forcing):
-        attempt.stop = None  # it was for waiting too long, and GitHub has not taken it
+    if stop and stop.kind is StopKind.WAITED_TOO_LONG and not (stop.accepted or stop.forcing):
+        attempt.stop = None  # the wait is over, and GitHub has not taken the cancel
     states.move(run, State.RUNNING, now, reason)
 
 

@@ -2,7 +2,7 @@
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, states
-from hfr_celery.core.model.runs import Run, State, Stop
+from hfr_celery.core.model.runs import Run, State, Stop, StopKind
 
 
 def cancel(run: Run, conditions: Conditions, *, rerun: bool = False) -> bool:
@@ -15,8 +15,8 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False) -> bool:
         stage.cancels += 1
     if not (attempt := run.current):
         return bool(open_stages)
-    attempt.stop = attempt.stop or Stop(reason)
-    attempt.stop.rerun = rerun
+    attempt.stop = attempt.stop or Stop(StopKind.OPERATOR, reason)
+    attempt.stop.kind, attempt.stop.rerun = StopKind.OPERATOR, rerun
     states.note(run, conditions.now, f"the operator asked to cancel it{' and run it again' if rerun else ''}", attempt)
     actions.end_locally(run, conditions)
     return True
@@ -26,7 +26,7 @@ def put_back(run: Run, conditions: Conditions) -> bool:
     """For an experiment that has a machine, when HFR is stopped before a worker has taken it."""
     if not (attempt := run.current):
         return False
-    attempt.stop = attempt.stop or Stop("HFR was stopped", rerun=True)
+    attempt.stop = attempt.stop or Stop(StopKind.SHUTDOWN, "HFR was stopped", rerun=True)
     actions.end_locally(run, conditions)
     return True
 

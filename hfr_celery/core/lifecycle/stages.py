@@ -3,7 +3,7 @@
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import states
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Stage, StageName, Stop
+from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Stage, StageName, Stop, StopKind
 from hfr_celery.core.model.verdicts import Verdict
 
 
@@ -45,7 +45,7 @@ def cancels_for(run: Run, worker: str) -> int:
 
 def time_is_up(run: Run, worker: str) -> None:
     if leased := leased_to(run, worker):
-        leased[0].stop = leased[0].stop or Stop("its ReservationTime is up", rerun=False)
+        leased[0].stop = leased[0].stop or Stop(StopKind.TIME_LIMIT, "its ReservationTime is up")
 
 
 def hand_back(run: Run, worker: str, policy: Policy, now: float) -> None:
@@ -56,7 +56,7 @@ def hand_back(run: Run, worker: str, policy: Policy, now: float) -> None:
     if name is StageName.AFTER:
         attempt.stages[name].worker = ""
     else:
-        attempt.stop = attempt.stop or Stop("its worker was stopped", rerun=True)
+        attempt.stop = attempt.stop or Stop(StopKind.SHUTDOWN, "its worker was stopped", rerun=True)
         states.cancel(run, policy, now, attempt.stop.reason)
 
 

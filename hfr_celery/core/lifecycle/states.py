@@ -60,7 +60,7 @@ def withdraw(run: Run, now: float, reason: str) -> Attempt:
     move(run, State.QUEUED, now, reason)
     attempt = run.attempts.pop()
     attempt.claim, attempt.testbed, attempt.stages = None, "", {}
-    if attempt.stop and attempt.stop.rerun is False:
+    if attempt.stop and attempt.stop.is_for_good:
         drop(run, now, attempt.stop.reason)
     return attempt
 
@@ -83,7 +83,7 @@ def cancel(run: Run, policy: Policy, now: float, reason: str, *, unasked: bool =
     move(run, State.CANCELED, now, reason)
     if stop and stop.rerun:
         requeue(run, now, "it is to run again")
-    elif stop and stop.rerun is False:
+    elif stop and stop.is_for_good:
         _conclude(run, Conclusion.CANCELLED, now, "it is not to run again")
     elif not (policy.re_run_canceled or unasked):
         _conclude(run, Conclusion.CANCELLED, now, "re-runs are off")

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable
 from enum import StrEnum
 
+from msgspec.structs import replace
+
 from hfr_celery.core.model.records import Record
 
-NOT_WATCHED = "no worker is watching it"
 OWN_PREFIX = ("hfr-hold-", "hfr-experiment-")  # of the files that any installation of HFR makes
 _JOB_FILE = re.compile(r"(.*)-([0-9]{1,19})", re.DOTALL)
 
@@ -15,6 +16,13 @@ class TestbedStatus(StrEnum):
     AVAILABLE = "available"
     PRE_RESERVED = "pre-reserved"
     RESERVED = "reserved"
+    UNREACHABLE = "unreachable"
+
+
+class Problem(StrEnum):
+    """Why a machine is out of sight."""
+
+    UNWATCHED = "unwatched"  # no worker is watching it, so nothing is known to be wrong with it
     UNREACHABLE = "unreachable"
 
 
@@ -37,16 +45,21 @@ class Reservation(Record):
 
 class Machine(Record):
     since: float  # when it came into sight, or went out of it
-    problem: str | None = None  # why it is out of sight
+    problem: Problem | None = None  # None while it is in sight
     lost_at: float | None = None  # when it was last in sight before that
     reservation: Reservation | None = None  # while out of sight, the last one seen
     offered_key: str = ""  # a host key's fingerprint that differs from the pinned one
     watcher: str = ""  # who saw this; empty if they are gone
+    cause: str = ""  # why it is unreachable, for people to read
 
     @property
     def was_tried(self) -> bool:
         """The present watcher has seen it, or failed to reach it."""
-        return self.problem != NOT_WATCHED
+        return self.problem is not Problem.UNWATCHED
+
+    @property
+    def problem_text(self) -> str | None:
+        return "no worker is watching it" if self.problem is Problem.UNWATCHED else self.problem and self.cause
 
     @property
     def is_free(self) -> bool:
@@ -110,12 +123,16 @@ def in_sight(earlier: Machine | None, files: tuple[str, ...] | None, now: float)
     return Machine(since, lost_at=earlier.lost_at if earlier else None, reservation=reservation)
 
 
-def out_of_sight(earlier: Machine | None, problem: str, now: float) -> Machine:
+def unreachable(earlier: Machine | None, cause: str, now: float) -> Machine:
+    return replace(unwatched(earlier, now), problem=Problem.UNREACHABLE, cause=cause)
+
+
+def unwatched(earlier: Machine | None, now: float) -> Machine:
     if earlier is None:
-        return Machine(now, problem)
+        return Machine(now, Problem.UNWATCHED)
     if earlier.problem is None:
-        return Machine(now, problem, now, earlier.reservation)
-    return Machine(earlier.since, problem, earlier.lost_at, earlier.reservation)
+        return Machine(now, Problem.UNWATCHED, now, earlier.reservation)
+    return Machine(earlier.since, Problem.UNWATCHED, earlier.lost_at, earlier.reservation)
 
 
 def watched_since(machines: Iterable[Machine], started_at: float) -> float | None:

@@ -2,11 +2,13 @@
 
 from msgspec import field
 
+from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.model.verdicts import Verdict
 
 NO_NODE = ""  # the node of experiments that need no machine
 NODELESS_AT_ONCE = 8
+LONGEST_RETRY_WAIT = 15 * 60
 
 
 class Policy(Record, omit_defaults=False):
@@ -19,12 +21,19 @@ class Policy(Record, omit_defaults=False):
     max_re_runs: int = 3
     max_denials: int = 3
     verdict_on_error: Verdict = Verdict.ERROR
-    slots: dict[str, int] = field(default_factory=dict)
+    slots: dict[str, int] = field(default_factory=dict)  # as set; `slots_of` says where they apply
     log_url: str = ""
 
-    def slots_of(self, node: str) -> int | None:
-        """How many runs fit at once on a node without testbeds; None for any other node."""
-        return NODELESS_AT_ONCE if node == NO_NODE else self.slots.get(node)
+    def slots_of(self, node: str, lab: Lab) -> int | None:
+        """How many runs fit at once on a slot node: one that has a number of slots and no testbed. Else None."""
+        if node == NO_NODE:
+            return NODELESS_AT_ONCE
+        return None if lab.machines_of(node) else self.slots.get(node)
+
+    @property
+    def first_retry_wait(self) -> float:
+        """How long HFR waits before it first tries again what it has had to stop."""
+        return min(self.settle_time, 60)
 
     @property
     def lease_time(self) -> float:

@@ -55,6 +55,7 @@ class Spec(Record):
     inputs: dict[str, str] = field(default_factory=dict)  # expanded as far as the plan allows
     late_inputs: dict[str, str] = field(default_factory=dict)  # templates of those that are expanded at dispatch
     per_repeat_inputs: tuple[str, ...] = ()  # those that differ between repeats of one job
+    named_inputs: tuple[str, ...] = ()  # those that its name shows
     id_input: str = ""  # empty: whichever the workflow declares
     program: str = ""  # a Program's digest
     stages: tuple[StageName, ...] = ()
@@ -91,6 +92,9 @@ class Route(Record):
     file: str
     id_input: str
     first_title: str = ""  # what its runs show until GitHub has filled in their run-name
+    time_limit: float | None = None  # seconds after which GitHub ends its job; None if unknown
+    ref: str = ""  # the branch to use where the plan named none and its default is missing
+    booleans: tuple[str, ...] = ()  # the inputs of that type
 
 
 class WorkflowRun(Record):
@@ -111,15 +115,28 @@ class WorkflowRun(Record):
         return self.status == "completed"
 
 
+class StopKind(StrEnum):
+    OPERATOR = "operator"
+    WAITED_TOO_LONG = "waited_too_long"  # for a testbed; the re-run settings say whether it runs again
+    TIME_LIMIT = "time_limit"
+    SURPLUS = "surplus"  # another dispatch of the same run is followed instead
+    SHUTDOWN = "shutdown"  # of HFR, or of the worker that ran its steps
+
+
 class Stop(Record):
     """A wish that an attempt should end, and how far GitHub has gone along with it."""
 
+    kind: StopKind
     reason: str
-    rerun: bool | None = None  # None: as the re-run settings say; only for max_waiting_time
-    forcing: bool = False
-    asked_at: float | None = None
-    accepted: bool = False
-    answered_for: Stopwatch = field(default_factory=Stopwatch)
+    rerun: bool = False  # queue the run again, without using up a re-run
+    forcing: bool = False  # a plain cancel has not worked
+    asked_at: float | None = None  # when GitHub last answered the request
+    accepted: bool = False  # GitHub took that request, which does not mean that the run has ended
+    answered_for: Stopwatch = field(default_factory=Stopwatch)  # how long the run has gone on since
+
+    @property
+    def is_for_good(self) -> bool:
+        return not self.rerun and self.kind is not StopKind.WAITED_TOO_LONG
 
 
 class Trouble(Record):
@@ -133,9 +150,9 @@ class Stage(Record):
     """One list of steps within an attempt: due, then under a worker's lease, then ended."""
 
     due_at: float
-    worker: str = ""
+    worker: str = ""  # who has the lease; unique to one execution
     renewed_at: float = 0.0
-    doubted_at: float | None = None
+    doubted_at: float | None = None  # when the lease was first found run out
     workers_lost: int = 0
     cancels: int = 0  # the first spares NoStop steps, the second does not
     ended_at: float | None = None
@@ -147,33 +164,35 @@ class Stage(Record):
 
 
 class Attempt(Record):
-    hfr_id: str
-    started_at: float
+    """One try at a run: at most one dispatch, and the steps around it."""
+
+    hfr_id: str  # unique; the workflow shows it in its title
+    started_at: float  # when it left the queue
     ended_at: float | None = None
     verdict: Verdict = Verdict.NOT_SET  # of how it ended; each stage has its own
 
     claim: str | None = None  # the machine whose lock it holds
-    machine: str | None = None  # the machine on which it was seen
-    testbed: str = ""
-    released_at: float | None = None
-    waited: Stopwatch = field(default_factory=Stopwatch)
+    machine: str | None = None  # the machine on which it was last seen
+    testbed: str = ""  # its node's name for that machine, or else for the claimed one
+    released_at: float | None = None  # when its job gave that machine up
+    waited: Stopwatch = field(default_factory=Stopwatch)  # for a testbed; counts toward max_waiting_time
 
-    sent_at: float | None = None  # set before the dispatch leaves
-    accepted: bool = False
-    id_input: str = ""
+    sent_at: float | None = None  # set before the dispatch leaves, so that it is never sent twice
+    accepted: bool = False  # GitHub said that it has made a run
+    id_input: str = ""  # the input that carried the hfr_id
     name: str = ""  # where late inputs change the run's name
-    late_inputs: dict[str, str] = field(default_factory=dict)
-    unseen_for: Stopwatch = field(default_factory=Stopwatch)
+    late_inputs: dict[str, str] = field(default_factory=dict)  # as they were sent, with secrets masked
+    unseen_for: Stopwatch = field(default_factory=Stopwatch)  # how long searches have not shown its run
 
-    github: WorkflowRun | None = None
-    etag: str = ""
+    github: WorkflowRun | None = None  # None until its run's id is known
+    etag: str = ""  # of the last read, so that an unchanged run costs no quota
     read_after: float = 0.0  # the next read waits for a tick later than this
-    denials: int = 0
-    trouble: Trouble | None = None
+    denials: int = 0  # reads in a row to which a working GitHub knew no such run
+    trouble: Trouble | None = None  # set while requests about it fail
     is_dead: bool = False  # GitHub has reported it completed or deleted
 
-    stop: Stop | None = None
-    stages: dict[StageName, Stage] = field(default_factory=dict)
+    stop: Stop | None = None  # set once it is to be cancelled
+    stages: dict[StageName, Stage] = field(default_factory=dict)  # those that have become due
 
     @property
     def needs_search(self) -> bool:
@@ -182,12 +201,8 @@ class Attempt(Record):
 
     @property
     def was_seen(self) -> bool:
+        """GitHub has shown its run, and not only promised one."""
         return bool(self.github and self.github.status)
-
-    @property
-    def is_lost(self) -> bool:
-        """GitHub accepted it and never showed its run."""
-        return self.accepted and self.ended_at is not None and not self.was_seen
 
     @property
     def overall_verdict(self) -> Verdict:
@@ -213,12 +228,12 @@ class Run(Record):
     spec: Spec
     prio: int
     state: State = State.QUEUED
-    at_front: bool = False
+    at_front: bool = False  # of its priority
     paused: bool = False
     dropped: bool = False  # cancelled while queued, so none of its attempts stands for it
     conclusion: Conclusion | None = None
-    nr_of_runs: int = 0
-    re_runs: int = 0
+    nr_of_runs: int = 0  # attempts that have ended
+    re_runs: int = 0  # those that count against nr_of_re_runs
     attempts: list[Attempt] = field(default_factory=list)
     strays: list[Attempt] = field(default_factory=list)  # dispatches taken for lost, which may yet turn up
     history: list[Event] = field(default_factory=list)
@@ -247,6 +262,10 @@ class Run(Record):
         if self.dropped:
             return Verdict.CANCEL
         return attempt.overall_verdict if (attempt := self.deciding_attempt) else Verdict.NOT_SET
+
+    @property
+    def can_start(self) -> bool:
+        return self.state is State.QUEUED and not self.paused
 
     @property
     def is_active(self) -> bool:

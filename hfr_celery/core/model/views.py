@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from hfr_celery.core.model.machines import Hold, TestbedStatus
+from hfr_celery.core.model.machines import Hold, Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
@@ -49,7 +49,9 @@ class TestbedView(Struct):
     run: int | None  # the run of ours that has reserved or pre-reserved it
     pre_reserved_by: str | None
     is_leftover: bool  # the job of ours that reserved it has ended
-    problem: str | None
+    problem: str | None  # why it is out of sight, in words
+    problem_kind: Problem | None
+    has_new_key: bool  # it offers another host key than the pinned one
     hold: Hold | None
     is_held: bool  # the hold's reservation is in place
     retired: bool

@@ -2,7 +2,9 @@
 
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import WorkflowRun
+from hfr_celery.core.model.runs import Attempt, WorkflowRun
+
+ENDED_JOB_MEMORY = 30 * 24 * 3600  # as long as GitHub lets a run be re-run
 
 
 class EndedJob(Record):
@@ -12,16 +14,20 @@ class EndedJob(Record):
     run_attempt: int | None = None
 
 
+def ended_job(attempt: Attempt) -> EndedJob | None:
+    return EndedJob(attempt.ended_at, attempt.github.run_attempt) if attempt.github and attempt.is_dead else None
+
+
 def sole_job_on(machine: Machine) -> int | None:
     """The GitHub id of the job that alone holds a machine in sight."""
     reservation = machine.reservation
     return reservation.github_id if machine.problem is None and reservation and len(reservation.files) == 1 else None
 
 
-def is_ripe(machine: Machine, job: EndedJob, settle_time: float, now: float) -> bool:
-    """The job has had its time to release the machine."""
+def needs_reread(machine: Machine, job: EndedJob, settle_time: float, now: float) -> bool:
+    """The job has had its time to release the machine, or it is being re-run by hand and may end again."""
     if machine.reservation is None or job.dead_since is None:
-        return False
+        return machine.reservation is not None
     return now - max(job.dead_since, machine.reservation.since) >= settle_time
 
 

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from hfr_celery.core.blocking import blocks
-from hfr_celery.core.blocking.blocks import Block, Conditions
+from hfr_celery.core.blocking import pauses
+from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import operations
 from hfr_celery.core.model.campaigns import PAUSED
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
-from hfr_celery.service.changes import announce
+from hfr_celery.service.changes import announce, update_blocks
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
@@ -82,24 +82,15 @@ def set_paused(context: ServiceContext, numbers: Sequence[int], *, paused: bool)
 
 
 def pause(context: ServiceContext, nodes: Sequence[str] = ()) -> None:
-    """Start nothing more, on these nodes or on any. What is under way is followed to its end."""
     check_nodes(context.store, nodes)
-    now = context.store.control.now()
-    for node in nodes:
-        reason = f"the operator paused {node}; `hfr resume --node {node}` ends that"
-        context.store.control.block(Block(blocks.node_pause(node), reason, now))
-    if not nodes:
-        context.store.control.block(Block(blocks.PAUSE, "the operator paused it; `hfr resume` ends that", now))
+    update_blocks(context, partial(pauses.pause, nodes=nodes))
 
 
 def resume(context: ServiceContext, nodes: Sequence[str] = ()) -> None:
-    """End the pauses of these nodes, or every pause that a person can end."""
+    """End the pauses of these nodes and of their runs, or every pause that a person can end."""
     store = context.store
     check_nodes(store, nodes)
-    own_course = {blocks.RATE_LIMIT, blocks.OUTAGE, blocks.ACCESS}
-    store.control.unblock(
-        *(map(blocks.node_pause, nodes) if nodes else store.control.conditions().blocks.keys() - own_course)
-    )
+    update_blocks(context, partial(pauses.resume, nodes=nodes))
     if store.runs.tally().overall[PAUSED]:
         set_paused(context, [run.number for run in select(store, Selection(nodes=nodes)) if run.paused], paused=False)
     context.send(Task.TICK, extra=True)

@@ -47,7 +47,7 @@ def end_hold(context: ServiceContext, name: str) -> bool:
 def removable_reservation(store: Store, name: str) -> Reservation | None:
     testbed, machine = find_testbed(store, name)
     if machine.problem is not None:
-        raise HfrError(f"{name} is unreachable: {machine.problem}")
+        raise HfrError(f"{name} is unreachable: {machine.problem_text}")
     if hfr_id := store.orders.standing().experiments.get(testbed.machine):
         raise InputError(f"an experiment has {name}; `hfr cancel {hfr_id}` stops it and releases the machine")
     return machine.reservation

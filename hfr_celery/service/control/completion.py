@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from hfr_celery.core.model.machines import NOT_WATCHED
+from hfr_celery.core.model.machines import Problem
 from hfr_celery.core.model.runs import State
 from hfr_celery.queues import Queue
 from hfr_celery.store.connection import Store
@@ -25,7 +25,7 @@ def loose_ends(store: Store) -> list[str]:
         ends.append("a worker to watch the machines")
     for name, machine in machines.items():
         if (
-            machine.problem not in (None, NOT_WATCHED)
+            machine.problem is Problem.UNREACHABLE
             and conditions.now - machine.since < _REBOOT * conditions.policy.settle_time
         ):
             machines[name] = replace(machine, problem=None)

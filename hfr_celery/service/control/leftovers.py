@@ -16,12 +16,11 @@ log = logging.getLogger(__name__)
 
 
 def to_check(store: Store, machines: Mapping[str, Machine], conditions: Conditions) -> dict[str, tuple[int, EndedJob]]:
-    """Those that are ripe for removal, and those whose job has come back to life."""
+    """The machines whose leftover reservation is due for a fresh read of its job, each with that job and its id."""
     return {
         name: (github_id, job)
         for name, (github_id, job) in store.lab.ended_jobs_on(machines).items()
-        if job.dead_since is None
-        or leftovers.is_ripe(machines[name], job, conditions.policy.settle_time, conditions.now)
+        if leftovers.needs_reread(machines[name], job, conditions.policy.settle_time, conditions.now)
     }
 
 

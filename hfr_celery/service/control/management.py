@@ -1,6 +1,6 @@
 """The management tick, and what follows a transition."""
 
-from hfr_celery.core.blocking import blocks
+from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions
 from hfr_celery.core.model.lab import Lab
@@ -11,8 +11,6 @@ from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import completion, leftovers, scheduler
 from hfr_celery.service.github import calls
-
-_STRIKES_FORGOTTEN_AFTER = 600
 
 
 def tick(context: ServiceContext, *, extra: bool = False) -> None:
@@ -25,11 +23,11 @@ def tick(context: ServiceContext, *, extra: bool = False) -> None:
     conditions, lab = store.control.conditions(), store.lab.layout()
     machines = store.lab.machines(lab.on_machine)
     _clear_orphaned_locks(context, lab)
-    _review_runs(context, lab, machines, conditions)
+    _check_runs(context, lab, machines, conditions)
     tally = store.runs.tally().by_node
     for pool in {lab.pool_of(node) for node, counts in tally.items() if counts[State.QUEUED] or counts[State.STARTED]}:
         scheduler.schedule(context, pool[0])
-    _tend_github(context, machines, conditions)
+    _send_github_work(context, machines, conditions)
     for task in (Task.EXPORT, Task.MONITOR, Task.SWEEP):
         context.send_periodic(task)
     if store.requests.any_unanswered():
@@ -54,19 +52,19 @@ def finish_if_ready(context: ServiceContext) -> None:
         context.send_periodic(Task.EXPORT)
 
 
-def _review_runs(context: ServiceContext, lab: Lab, machines: dict[str, Machine], conditions: Conditions) -> None:
+def _check_runs(context: ServiceContext, lab: Lab, machines: dict[str, Machine], conditions: Conditions) -> None:
     def machines_of(node: str) -> list[Machine]:
         return [machines[name] for name in lab.machines_of(node)]
 
-    def review(run: Run, conditions: Conditions) -> Run:
+    def check(run: Run, conditions: Conditions) -> Run:
         actions.check_timers(run, conditions, machines_of)
         return run
 
     runs = context.store.runs
-    reviewed = (
-        update(context, run.number, review) if actions.has_timers(run) else run for run in runs.each(runs.active())
+    checked = (
+        update(context, run.number, check) if actions.has_timers(run) else run for run in runs.each(runs.active())
     )
-    calls.offer(context, list(filter(None, reviewed)), conditions)
+    calls.offer(context, list(filter(None, checked)), conditions)
 
 
 def _clear_orphaned_locks(context: ServiceContext, lab: Lab) -> None:
@@ -80,13 +78,11 @@ def _clear_orphaned_locks(context: ServiceContext, lab: Lab) -> None:
             store.lab.clear_lock(machine, owner)
 
 
-def _tend_github(context: ServiceContext, machines: dict[str, Machine], conditions: Conditions) -> None:
+def _send_github_work(context: ServiceContext, machines: dict[str, Machine], conditions: Conditions) -> None:
     store = context.store
-    if (limit := conditions.blocks.get(blocks.RATE_LIMIT)) and not limit.holds(
-        conditions.now - _STRIKES_FORGOTTEN_AFTER
-    ):
-        store.control.github_recovered(max(conditions.recovered_at, limit.until or 0), blocks.RATE_LIMIT)
-    if conditions.blocks.keys() & {blocks.OUTAGE, blocks.ACCESS}:
+    failures.forget_old_rate_limit(conditions)
+    store.runs.transaction().commit(conditions)
+    if failures.is_probe_due(conditions):
         context.send(Task.PROBE)
     if conditions.github_block:
         return

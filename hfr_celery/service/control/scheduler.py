@@ -47,8 +47,8 @@ def _pass(context: ServiceContext, node: str) -> bool:
     transaction = store.runs.transaction(nodes)
     conditions = store.control.conditions()
     try:
-        slots = conditions.policy.slots_of(node)
-        if slots is not None and not lab.machines_of(node):
+        slots = conditions.slots_of(node)
+        if slots is not None:
             _fill_slots(store, transaction, node, slots, conditions)
         elif _fill_machines(store, transaction, lab, nodes, conditions) and store.control.once_per("search", 1):
             context.send(Task.SEARCH)
@@ -101,6 +101,6 @@ def _candidates(store: Store, free: Mapping[str, int], conditions: Conditions) -
 
 def _queued(transaction: Transaction, number: int) -> Run:
     runs = transaction.load([number])
-    if not runs or runs[0].state is not State.QUEUED or runs[0].paused:
+    if not runs or not runs[0].can_start:
         raise ConflictError
     return runs[0]

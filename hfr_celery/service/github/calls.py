@@ -39,39 +39,60 @@ def advance_now(context: ServiceContext, run: Run) -> None:
     """Like `offer`, but a dispatch or a cancel is made on this thread: it is on a hand-over's path."""
     conditions = context.store.control.conditions()
     if (action := actions.next_action(run, conditions)) and _pool_of(action) is WRITES:
-        context.store.control.add_due(WRITES.name, {run.number: run.rank})
-        drain(context, WRITES)
-    else:
-        offer(context, [run], conditions)
+        with context.entering(WRITES.name, WRITES.threads) as entered:
+            if entered:
+                _advance(context, run, WRITES, action)
+                _work_off(context, WRITES)
+                return
+    offer(context, [run], conditions)
 
 
 def drain(context: ServiceContext, pool: CallPool) -> None:
     """If the pool is full, the threads that are in it do the work."""
     with context.entering(pool.name, pool.threads) as entered:
-        while entered and not context.stopping.is_set() and (number := context.store.control.pop_due(pool.name)):
-            with context.entering(f"{pool.name} {number}") as alone:
-                if alone:
-                    _advance(context, number, pool)
+        if entered:
+            _work_off(context, pool)
 
 
-def _advance(context: ServiceContext, number: int, pool: CallPool) -> None:
-    while not context.stopping.is_set() and (run := context.store.runs.get(number)):
-        conditions = context.store.control.conditions()
-        action = actions.next_action(run, conditions)
-        if not action or _pool_of(action) is not pool:
-            if action:
-                offer(context, [run], conditions)
-            elif actions.is_unsent(run):
-                update(context, number, actions.end_locally)
-            return
-        try:
-            _CALLS[action.call](context, run, action.attempt)
-        except availability.FAILURES as error:
-            if availability.note_failure(context, error):
-                log.warning("run %d: %s; the next tick tries again", number, error)
-                failed = partial(following.request_failed, message=str(error))
-                update_attempt(context, number, action.attempt.hfr_id, failed)
-                return
+def _work_off(context: ServiceContext, pool: CallPool) -> None:
+    while not context.stopping.is_set() and (number := context.store.control.pop_due(pool.name)):
+        if due := _due_in(context, number, pool):
+            _advance(context, due[0], pool, due[1])
+
+
+def _advance(context: ServiceContext, run: Run, pool: CallPool, action: Action) -> None:
+    """Make this request, and those in the same pool that become due for the run after it."""
+    with context.entering(f"{pool.name} {run.number}") as alone:
+        while alone and _make(context, run, action) and (due := _due_in(context, run.number, pool)):
+            run, action = due
+
+
+def _due_in(context: ServiceContext, number: int, pool: CallPool) -> tuple[Run, Action] | None:
+    """The run's next request if it is this pool's. Anything else that is due is passed on."""
+    if context.stopping.is_set() or not (run := context.store.runs.get(number)):
+        return None
+    conditions = context.store.control.conditions()
+    action = actions.next_action(run, conditions)
+    if action and _pool_of(action) is pool:
+        return run, action
+    if action:
+        offer(context, [run], conditions)
+    elif actions.is_unsent(run):
+        update(context, number, actions.end_locally)
+    return None
+
+
+def _make(context: ServiceContext, run: Run, action: Action) -> bool:
+    """Returns False if the run is to be left alone until the next tick."""
+    try:
+        _CALLS[action.call](context, run, action.attempt)
+    except availability.FAILURES as error:
+        if availability.note_failure(context, error):
+            log.warning("run %d: %s; the next tick tries again", run.number, error)
+            failed = partial(following.request_failed, message=str(error))
+            update_attempt(context, run.number, action.attempt.hfr_id, failed)
+            return False
+    return True
 
 
 def _pool_of(action: Action) -> CallPool:

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from hfr_celery import wording
-from hfr_celery.core.blocking import blocks
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.summary import CampaignForecast
 from hfr_celery.core.model.campaigns import PAUSED, Campaign, Tally
-from hfr_celery.core.model.machines import NOT_WATCHED, OWN_PREFIX, TestbedStatus
+from hfr_celery.core.model.machines import OWN_PREFIX, Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.queues import Role
@@ -62,10 +61,10 @@ def of_blocks(conditions: Conditions, tally: Tally) -> Iterator[Alert]:
     for scope, block in sorted(conditions.blocks.items()):
         if not block.holds(conditions.now):
             continue
-        passes = scope in (blocks.RATE_LIMIT, blocks.OUTAGE)
+        needs_person = block.kind.needs_person
         until = f" (next try in {wording.span(block.until - conditions.now)})" if block.until else ""
-        worth_telling = not passes or conditions.now - block.since > conditions.policy.settle_time
-        yield Alert(f"block {scope}", f"dispatch is paused{until}: {block.reason}", not passes, worth_telling)
+        worth_telling = needs_person or conditions.now - block.since > conditions.policy.settle_time
+        yield Alert(f"block {scope}", f"dispatch is paused{until}: {block.reason}", needs_person, worth_telling)
     if paused := tally.overall[PAUSED]:
         yield Alert("paused runs", f"{wording.counted(paused, 'run')} paused; `hfr resume` lets them go", True)
 
@@ -75,9 +74,9 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
     for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
         name, age = testbed.name, conditions.now - (testbed.since or conditions.now)
         is_long = age > conditions.policy.settle_time
-        if testbed.problem and testbed.problem != NOT_WATCHED:
+        if testbed.problem_kind is Problem.UNREACHABLE:
             text = f"{name} has been unreachable for {wording.span(age)}: {testbed.problem}"
-            yield Alert(f"unreachable {testbed.machine}", text, is_long or "hfr testbed" in text, is_long)
+            yield Alert(f"unreachable {testbed.machine}", text, is_long or testbed.has_new_key, is_long)
         elif testbed.status is not TestbedStatus.RESERVED or testbed.is_held or testbed.run in under_way:
             continue
         elif testbed.is_leftover:
@@ -119,7 +118,7 @@ def _why_stuck(run: Run, attempt: Attempt, conditions: Conditions) -> str | None
 def of_nodes(tally: Tally, testbeds: Sequence[TestbedView], conditions: Conditions) -> Iterator[Alert]:
     served = {testbed.node for testbed in testbeds if not testbed.retired}
     for node, counts in tally.by_node.items():
-        if counts[State.QUEUED] and node not in served and conditions.policy.slots_of(node) is None:
+        if counts[State.QUEUED] and node not in served and conditions.slots_of(node) is None:
             advice = f"add a topology file, or run `hfr cancel --node {node}`"
             yield Alert(f"unserved {node}", f"{node} has queued runs and no testbed; {advice}", True, True)
 

@@ -13,7 +13,7 @@ from hfr_celery.core.forecast.bookings import Booking, Outset, Work, play
 from hfr_celery.core.forecast.durations import job_of, usual_seconds
 from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 from hfr_celery.core.model.lab import Lab, Testbed
-from hfr_celery.core.model.machines import NOT_WATCHED, TestbedStatus
+from hfr_celery.core.model.machines import Problem, TestbedStatus
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.capacity import Candidate
@@ -94,7 +94,7 @@ def _outset(
     for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
         if testbed.hold and testbed.hold.until:
             outset.free_at[testbed.machine] = max(testbed.hold.until, conditions.now)
-        elif testbed.hold or testbed.problem not in (None, NOT_WATCHED):
+        elif testbed.hold or testbed.problem_kind is Problem.UNREACHABLE:
             outset.out_of_use.add(testbed.machine)
             assumptions.append(f"{testbed.name} stays {'held' if testbed.hold else 'unreachable'}")
         elif testbed.status is TestbedStatus.RESERVED and testbed.run is None:

@@ -14,7 +14,7 @@ def testbed_views(store: Store) -> list[TestbedView]:
     for testbed in lab.testbeds:
         name = testbed.machine
         machine = machines[name]
-        reservation, problem = machine.reservation, machine.problem
+        reservation, problem = machine.reservation, machine.problem_text
         holder, github_id = reservation.holder if reservation and problem is None else ("", None)
         if machine.offered_key:
             problem = f"{problem} to {machine.offered_key}; if that is right, run `hfr testbed trust {testbed.name}`"
@@ -29,6 +29,8 @@ def testbed_views(store: Store) -> list[TestbedView]:
                 pre_reserved_by=locks.get(name),
                 is_leftover=name in ended and ended[name][1].dead_since is not None,
                 problem=problem,
+                problem_kind=machine.problem,
+                has_new_key=bool(machine.offered_key),
                 hold=holds.get(name),
                 is_held=bool(reservation and own_files.hold in reservation.files),
                 retired=testbed.retired,

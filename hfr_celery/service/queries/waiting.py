@@ -22,8 +22,8 @@ def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
     if block := conditions.start_block(run.spec.node, run.spec.workflow_ref):
         return f"dispatch to go on: {block.reason}"
     ahead = store.runs.ahead_of(run, store.lab.layout().pool_of(run.spec.node))
-    room = _room(run.spec.node, testbed_views(store), conditions)
-    return f"{room}, behind {wording.counted(ahead, 'queued run')}" if ahead else room
+    awaited = _free_machine(run.spec.node, testbed_views(store), conditions)
+    return f"{awaited}, behind {wording.counted(ahead, 'queued run')}" if ahead else awaited
 
 
 def of_node(
@@ -35,7 +35,7 @@ def of_node(
         conditions.start_block(*queue) for queue in queues if queue.node == node
     ):
         return "the pause to end"
-    return _room(node, testbeds, conditions)
+    return _free_machine(node, testbeds, conditions)
 
 
 def of_active(run: Run, conditions: Conditions) -> str | None:
@@ -69,10 +69,10 @@ def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:
     return "GitHub to report its end" if attempt.released_at else "its tests to end"
 
 
-def _room(node: str, testbeds: Sequence[TestbedView], conditions: Conditions) -> str:
+def _free_machine(node: str, testbeds: Sequence[TestbedView], conditions: Conditions) -> str:
     own = [testbed for testbed in testbeds if testbed.node == node and not testbed.retired]
     if not own:
-        slots = conditions.policy.slots_of(node)
+        slots = conditions.slots_of(node)
         return f"one of its {wording.counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"
     statuses = Counter("held" if testbed.hold else testbed.status.value for testbed in own)
     summary = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))

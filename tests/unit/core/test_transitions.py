@@ -2,22 +2,23 @@ import itertools
 
 import pytest
 
-from hfr_celery.core.blocking.blocks import OUTAGE, PAUSE, Block, Conditions
+from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
 from hfr_celery.core.lifecycle import actions, dispatching, following, operations, states
 from hfr_celery.core.lifecycle.actions import Call
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
-from hfr_celery.core.model.machines import Machine, Sighting
+from hfr_celery.core.model.machines import Machine, Problem, Sighting
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Conclusion, Run, Spec, StageName, State, WorkflowRun
 from hfr_celery.core.model.verdicts import Verdict
 
+OUTAGE, PAUSE = BlockKind.OUTAGE, BlockKind.PAUSE
 LAB = Lab([Bed("tb1", "2n", "host", 1), Bed("tb2", "2n", "host", 2)])
 DOWN = {OUTAGE: Block(OUTAGE, "down", 0)}
 
 
 def conditions(now, blocks=None, recovered_at=0, **policy):
-    return Conditions(now, Policy(**{"slots": {"cloud": 1}} | policy), blocks or {}, now, recovered_at)
+    return Conditions(now, Policy(**{"slots": {"cloud": 1}} | policy), dict(blocks or {}), now, recovered_at)
 
 
 def queued(node="2n"):
@@ -204,12 +205,15 @@ def test_landing_does_not_undo_the_operators_cancel():
     assert actions.next_action(run, conditions(2)).call is Call.CANCEL
 
 
-@pytest.mark.parametrize(("scope", "state"), [("workflow:perf@master", State.QUEUED), (OUTAGE, State.STARTED)])
-def test_a_run_past_its_before_steps_keeps_its_machine_only_while_no_other_job_could_start(scope, state):
+@pytest.mark.parametrize(
+    ("block", "state"),
+    [(Block(BlockKind.WORKFLOW, "why", 0, subject="perf@master"), State.QUEUED), (DOWN[OUTAGE], State.STARTED)],
+)
+def test_a_run_past_its_before_steps_keeps_its_machine_only_while_no_other_job_could_start(block, state):
     run = Run(1, Spec("2n", "name", "perf", "master", stages=(StageName.BEFORE,)), 5)
     states.start(run, "0000000001", 0, "host:1", "tb1")
     run.current.stages[StageName.BEFORE].ended_at = 1
-    actions.check_timers(run, conditions(2, {scope: Block(scope, "why", 0)}), lambda node: [])
+    actions.check_timers(run, conditions(2, {block.scope: block}), lambda node: [])
     assert run.state is state
 
 
@@ -229,8 +233,8 @@ def test_a_run_without_a_testbed_is_cancelled_then_force_cancelled_then_given_up
     ("machine", "blocks", "is_cancelled"),
     [
         (Machine(0), {}, True),
-        (Machine(-5, "down", lost_at=-5), {}, True),
-        (Machine(5, "down", lost_at=5), {}, False),
+        (Machine(-5, Problem.UNREACHABLE, lost_at=-5), {}, True),
+        (Machine(5, Problem.UNREACHABLE, lost_at=5), {}, False),
         (Machine(50, lost_at=5), {}, False),
         (Machine(0), DOWN, False),
     ],
