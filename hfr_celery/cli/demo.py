@@ -25,7 +25,7 @@ def demo_command() -> None:
     """
     from hfr_celery.cli import session
     from hfr_celery.demo.scene import STORY, demo_lab
-    from hfr_celery.local.private_redis import find_program
+    from hfr_celery.local.redis_programs import find_program
 
     find_program()
     folder = Path(tempfile.mkdtemp(prefix="hfr-demo-"))

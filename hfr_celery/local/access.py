@@ -1,21 +1,18 @@
 """How a command reaches the state, whether or not HFR is running."""
 
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
 
 from hfr_celery.config.environment import Environment, socket_url
 from hfr_celery.errors import HfrError
 from hfr_celery.local import private_redis
 from hfr_celery.local.locks import try_lock
-from hfr_celery.processes import ProcessGroup
 from hfr_celery.service.context import Sender, ServiceContext, send_by_celery, tell_nobody
 from hfr_celery.store.connection import Store
 
 _LONGEST_WAIT = 60
-_POLL = 0.005
+_POLL = 0.02
 
 
 class NoStateError(HfrError):
@@ -41,28 +38,12 @@ def _reach(environment: Environment, create: bool) -> Iterator[tuple[str, Sender
     give_up_at = time.monotonic() + _LONGEST_WAIT
     while not (environment.redis_url or private_redis.answers(environment.private_socket)):
         if lock := try_lock(private_redis.data_lock(environment)):
-            with lock, _visiting_server(environment, lock.fileno()) as socket:
-                yield socket_url(socket), tell_nobody
+            with lock:
+                private_redis.prepare(environment, lock.fileno())
+                with private_redis.visiting_server(environment, lock.fileno()) as socket:
+                    yield socket_url(socket), tell_nobody
             return
         if time.monotonic() > give_up_at:
             raise HfrError(f"the private Redis does not answer; see {environment.state_dir / 'logs' / 'redis.log'}")
-        time.sleep(4 * _POLL)
+        time.sleep(_POLL)
     yield environment.store_url, send_by_celery
-
-
-@contextmanager
-def _visiting_server(environment: Environment, lock: int) -> Iterator[Path]:
-    """On a socket of its own, so that nobody else comes to depend on it."""
-    socket = environment.private_socket.with_name("visit.sock")
-    command = [*private_redis.command(environment, socket), "--loglevel", "warning", "--hz", "100"]
-    server = ProcessGroup(command, pass_fds=[lock], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    assert server.process.stdout
-    with server.process.stdout as output:
-        try:
-            while not private_redis.answers(socket):
-                if not server.alive:
-                    raise HfrError(f"the private Redis does not start:\n{output.read().decode(errors='replace')}")
-                time.sleep(_POLL)
-            yield socket
-        finally:
-            server.stop(grace=5)

@@ -1,21 +1,30 @@
 """The private redis-server: on a Unix socket, with every write on disk before it is answered."""
 
+import logging
 import os
-import shutil
-import sys
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import redis
 
 from hfr_celery.config.environment import Environment, socket_url
 from hfr_celery.errors import HfrError
+from hfr_celery.local import redis_files
+from hfr_celery.local.redis_programs import find_program, usable_programs
+from hfr_celery.processes import ProcessGroup
+from hfr_celery.store.codec import Client
+from hfr_celery.store.server import SAFE_SETTINGS
 
-_HOW_TO_GET = """HFR needs a Redis server, and found neither redis-server nor valkey-server. Get one with any of:
-  sudo apt-get install redis-server
-  sudo dnf install valkey
-  brew install redis
-  conda install -c conda-forge redis-server
-or set HFR_REDIS_URL to one that is running."""
+log = logging.getLogger(__name__)
+
+_POLL = 0.005
+
+
+class NotStartedError(HfrError):
+    pass
 
 
 def data_folder(environment: Environment) -> Path:
@@ -27,14 +36,45 @@ def data_lock(environment: Environment) -> Path:
     return environment.state_dir / "redis.lock"
 
 
-def find_program() -> str:
-    path = os.pathsep.join([os.environ.get("PATH", os.defpath), str(Path(sys.executable).parent)])
-    if program := shutil.which("redis-server", path=path) or shutil.which("valkey-server", path=path):
-        return program
-    raise HfrError(_HOW_TO_GET)
+def prepare(environment: Environment, lock: int) -> None:
+    """Make the files ready for any supported server. The caller holds the data lock."""
+    folder = data_folder(environment)
+    if mended := redis_files.cut_zeros(folder):
+        log.warning("%s", mended)
+    if not redis_files.has_snapshot(folder):
+        return
+    failure = None
+    for program in dict.fromkeys([find_program(), *usable_programs()]):
+        try:
+            with visiting_server(environment, lock, program) as socket:
+                _rewrite_as_commands(socket)
+                return
+        except NotStartedError as error:
+            failure = failure or error
+    advice = "It may have been written by a later Redis: put that one on the PATH once, and HFR converts the files"
+    raise HfrError(f"{failure}\nNo server here can open {folder}. {advice}")
 
 
-def command(environment: Environment, socket: Path) -> list[str]:
+@contextmanager
+def visiting_server(environment: Environment, lock: int, program: str | None = None) -> Iterator[Path]:
+    """On a socket of its own, so that nobody else comes to depend on it."""
+    socket = environment.private_socket.with_name("visit.sock")
+    arguments = [*command(environment, socket, program), "--loglevel", "warning", "--hz", "100"]
+    server = ProcessGroup(arguments, pass_fds=[lock], stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    assert server.process.stdout
+    with server.process.stdout as output:
+        try:
+            while not answers(socket):
+                if not server.alive:
+                    server.reap()
+                    raise NotStartedError(f"the private Redis does not start: {_last_words(output.read())}")
+                time.sleep(_POLL)
+            yield socket
+        finally:
+            server.stop(grace=5)
+
+
+def command(environment: Environment, socket: Path, program: str | None = None) -> list[str]:
     data_folder(environment).mkdir(mode=0o700, parents=True, exist_ok=True)
     if socket.parent != environment.state_dir:
         _make_private(socket.parent.parent)
@@ -45,25 +85,41 @@ def command(environment: Environment, socket: Path) -> list[str]:
         "unixsocketperm": 700,
         "dir": data_folder(environment),
         "save": "",
-        "appendonly": "yes",
-        "appendfsync": "always",
+        **SAFE_SETTINGS,
+        "aof-use-rdb-preamble": "no",  # plain commands open with any server, and a snapshot only with some
         "auto-aof-rewrite-min-size": "8mb",
         "hz": 2,
     }
-    return [find_program(), *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+    words = (word for name, value in options.items() for word in (f"--{name}", str(value)))
+    return [program or find_program(), *words]
 
 
 def answers(socket: Path) -> bool:
-    try:
-        with redis.Redis.from_url(socket_url(socket), socket_timeout=5, protocol=2) as client:
-            return bool(client.dbsize() is not None)  # unlike PING, refused until the files are loaded
-    except redis.RedisError:
-        return False
+    with suppress(redis.RedisError), _connect(socket) as client:
+        return client.dbsize() is not None  # unlike PING, refused until the files are loaded
+    return False
 
 
 def shut_down(socket: Path) -> None:
-    with redis.Redis.from_url(socket_url(socket), socket_timeout=5, protocol=2) as client:
+    with _connect(socket) as client:
         client.shutdown()
+
+
+def _connect(socket: Path) -> Client:
+    return redis.Redis.from_url(socket_url(socket), socket_timeout=5, protocol=2)
+
+
+def _rewrite_as_commands(socket: Path) -> None:
+    with _connect(socket) as client:
+        client.bgrewriteaof()
+        while (state := client.info("persistence"))["aof_rewrite_in_progress"] or state["aof_rewrite_scheduled"]:
+            time.sleep(_POLL)
+
+
+def _last_words(output: bytes) -> str:
+    """The end of Redis's log, without the process and time that begin each line."""
+    lines = output.decode(errors="replace").strip().splitlines()[-3:]
+    return "\n".join(line.partition(" # ")[2] or line for line in lines if "WARNING" not in line)
 
 
 def _make_private(folder: Path) -> None:

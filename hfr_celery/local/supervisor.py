@@ -13,6 +13,7 @@ from hfr_celery.errors import HfrError
 from hfr_celery.local import disk, private_redis, roles
 from hfr_celery.local.children import Child
 from hfr_celery.local.locks import try_lock
+from hfr_celery.local.redis_programs import find_program
 from hfr_celery.local.watching import release_experiments
 from hfr_celery.queues import Role
 from hfr_celery.service.context import ServiceContext, tell_nobody
@@ -37,7 +38,7 @@ class Supervisor:
     def __enter__(self) -> Self:
         environment = self._environment
         if not environment.redis_url:
-            private_redis.find_program()
+            find_program()
         with ExitStack() as cleanup:
             if not (lock := try_lock(environment.state_dir / "supervisor.lock")):
                 raise HfrError(
@@ -94,6 +95,7 @@ class Supervisor:
         socket = self._environment.private_socket
         if self._disk.problem():
             self._disk.drop_ballast()
+        private_redis.prepare(self._environment, lock.fileno())
         server = self._add(_REDIS, private_redis.command(self._environment, socket), {}, lock.fileno())
         while not private_redis.answers(socket):
             if server.tend() is not None:

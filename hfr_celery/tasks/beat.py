@@ -1,7 +1,7 @@
 """Beat's schedule."""
 
 import logging
-from datetime import timedelta
+import time
 from typing import Any
 
 from celery.beat import Scheduler
@@ -14,16 +14,26 @@ from hfr_celery.tasks.lifecycle import settings_or_exit
 
 log = logging.getLogger(__name__)
 
+_LONGEST_SLEEP = 5  # a beat inside a worker is stopped only between sleeps
+
 
 class TickScheduler(Scheduler):
-    """Sends the tick. It keeps no file, and lets no ticks pile up while the workers are down."""
+    """Sends the tick. It keeps no file, and lets no ticks pile up while the workers are down.
+
+    Celery's own scheduler goes by the wall clock, and would be silent for an hour if that were set back by one.
+    """
 
     def setup_schedule(self) -> None:
-        interval = timedelta(seconds=settings_or_exit().sleep_interval)
-        tick = {"task": Task.TICK.value, "schedule": interval, "last_run_at": self.app.now() - interval}  # due at once
-        self.update_from_dict({"tick": tick})
+        self._interval, self._due_at = settings_or_exit().sleep_interval, time.monotonic()
 
-    def apply_entry(self, entry: Any, producer: Any = None) -> None:
+    def tick(self, *_: Any, **__: Any) -> float:
+        """Returns the seconds until it is to be called again."""
+        if (now := time.monotonic()) >= self._due_at:
+            self._due_at = now + self._interval
+            self._send_tick()
+        return min(self._due_at - time.monotonic(), _LONGEST_SLEEP)
+
+    def _send_tick(self) -> None:
         context = worker_context()
         try:
             context.send_periodic(Task.TICK)

@@ -14,6 +14,7 @@ from hfr_celery.config.settings import Settings
 from hfr_celery.errors import HfrError
 from hfr_celery.queues import Queue, Task
 from hfr_celery.service.control import scheduler
+from hfr_celery.tasks import memory
 from hfr_celery.tasks.base import worker_context
 
 if TYPE_CHECKING:
@@ -39,7 +40,8 @@ def _exit(error: HfrError) -> NoReturn:
 
 
 @signals.worker_init.connect
-def _load_settings(**_: Any) -> None:
+def _prepare(**_: Any) -> None:
+    memory.share_one_heap()
     settings_or_exit()
 
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from hfr_celery.errors import HfrError
-from hfr_celery.local.private_redis import find_program
+from hfr_celery.local.redis_programs import find_program
 from hfr_celery.simulator import Fate
 from tests.sites import BIN, entry, is_alive, suites
 from tests.waiting import wait_until

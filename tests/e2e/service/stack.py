@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from hfr_celery.local.private_redis import find_program
+from hfr_celery.local.redis_programs import find_program
 from tests.sites import BIN, Running, free_ports
 
 ROOT = Path(__file__).parents[3]

@@ -12,7 +12,7 @@ from celery import Celery
 from redis import Redis
 
 from hfr_celery.celery_settings import celery_url
-from hfr_celery.local.private_redis import find_program
+from hfr_celery.local.redis_programs import find_program
 from hfr_celery.processes import ProcessGroup
 from tests.sites import free_ports
 from tests.waiting import wait_until

@@ -5,7 +5,7 @@ from ast import literal_eval
 from pathlib import Path
 
 from hfr_celery.core.model.runs import State
-from hfr_celery.local.private_redis import find_program
+from hfr_celery.local.redis_programs import find_program
 from hfr_celery.simulator import Fate
 from tests.e2e.service.clients import call, one_run, result, start_stock
 from tests.sites import entry, free_ports, suites
