@@ -11,8 +11,6 @@ from hfr_celery.config.steps import OrEmptyList
 from hfr_celery.config.validation import FileModel, Name, validate
 from hfr_celery.core.findings.waivers import Waiver
 
-FILE_NAMES = ("waivers.yaml", "waivers.yml")
-
 
 def _day(value: Any) -> date | None:
     try:

@@ -67,7 +67,8 @@ class JobFindings:
     @cached_property
     def counts(self) -> Counter[Finding]:
         counts = Counter(judged.finding for judged in self.not_passing.values())
-        counts[Finding.PASSES] = len(self.names()) - len(self.not_passing)
+        total = self.repeats[0].sheet.counts.total if len(self.repeats) == 1 else len(self.names())
+        counts[Finding.PASSES] = total - len(self.not_passing)
         return counts
 
     def names(self) -> set[str]:

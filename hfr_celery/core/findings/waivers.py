@@ -22,7 +22,8 @@ class Waiver(Struct, frozen=True, kw_only=True):
 class Excuses:
     """Looks waivers up, and remembers which have been of use."""
 
-    def __init__(self, waivers: Sequence[Waiver], today: date) -> None:
+    def __init__(self, waivers: Sequence[Waiver], today: date, source: str = "") -> None:
+        self.source = source  # the file's name
         self.expired = [waiver for waiver in waivers if waiver.until and waiver.until < today]
         self._in_force = [waiver for waiver in waivers if not waiver.until or waiver.until >= today]
         self._used: set[Waiver] = set()

@@ -1,7 +1,7 @@
 """What an operator can do to a run. Each returns whether it applied."""
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import actions, states
+from hfr_celery.core.lifecycle import actions, collecting, states
 from hfr_celery.core.model.runs import Run, State, Stop, StopKind
 
 
@@ -14,7 +14,7 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False) -> bool:
     for stage in open_stages:
         stage.cancels += 1
     if not (attempt := run.current):
-        return bool(open_stages)
+        return bool(open_stages) or (not rerun and collecting.give_up(run, conditions.now, reason))
     attempt.stop = attempt.stop or Stop(StopKind.OPERATOR, reason)
     attempt.stop.kind, attempt.stop.rerun = StopKind.OPERATOR, rerun
     states.note(run, conditions.now, f"the operator asked to cancel it{' and run it again' if rerun else ''}", attempt)

@@ -1,5 +1,6 @@
 """The legal changes of state, and the ways in which an attempt begins and ends."""
 
+from hfr_celery.core.model.collection import Collection
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Run, Stage, StageName, State
 from hfr_celery.core.model.verdicts import Verdict
@@ -73,7 +74,9 @@ def drop(run: Run, now: float, reason: str) -> None:
 
 
 def finish(run: Run, conclusion: Conclusion, verdict: Verdict, now: float, reason: str) -> None:
-    _end_attempt(run, verdict, now)
+    attempt = _end_attempt(run, verdict, now)
+    if run.spec.results and conclusion is Conclusion.SUCCESS and _may_have_tested(attempt):
+        attempt.collection = Collection()
     _conclude(run, conclusion, now, reason)
 
 
@@ -97,6 +100,10 @@ def cancel(run: Run, policy: Policy, now: float, reason: str, *, unasked: bool =
 def requeue(run: Run, now: float, reason: str) -> None:
     move(run, State.QUEUED, now, reason)
     run.at_front, run.conclusion, run.dropped = True, None, False
+
+
+def _may_have_tested(attempt: Attempt) -> bool:
+    return attempt.github.conclusion != "startup_failure" if attempt.github else StageName.EXPERIMENT in attempt.stages
 
 
 def _conclude(run: Run, conclusion: Conclusion, now: float, reason: str) -> None:

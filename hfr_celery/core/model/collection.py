@@ -50,3 +50,18 @@ class Collection(Record):
     @property
     def is_pending(self) -> bool:
         return self.state is Collected.PENDING
+
+    @property
+    def summary(self) -> str:
+        if counts := self.counts:
+            told = f"its tests: {counts.passed:,} passed, {counts.failed:,} failed, {counts.skipped:,} skipped"
+            return f"{told}; some may be missing: {self.problem}" if self.problem else told
+        told = _SUMMARIES[self.state]
+        return f"{told}: {self.problem}" if self.problem else told
+
+
+_SUMMARIES = {
+    Collected.PENDING: "its tests are being collected",
+    Collected.NONE_LEFT: "it left no test results",
+    Collected.GIVEN_UP: "HFR could not fetch or read its test results",
+}

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import field
 
+from hfr_celery.core.model.collection import Collection, Counts, Sources
 from hfr_celery.core.model.records import Record, Stopwatch
 from hfr_celery.core.model.verdicts import Verdict, worst
 
@@ -59,6 +60,7 @@ class Spec(Record):
     id_input: str = ""  # empty: whichever the workflow declares
     program: str = ""  # a Program's digest
     stages: tuple[StageName, ...] = ()
+    results: Sources | None = None  # where its tests are collected from
     repeat: int = 0
     estimate: float | None = None  # seconds
 
@@ -193,6 +195,7 @@ class Attempt(Record):
 
     stop: Stop | None = None  # set once it is to be cancelled
     stages: dict[StageName, Stage] = field(default_factory=dict)  # those that have become due
+    collection: Collection | None = None  # of its tests; set as it ends, where the plan collects them
 
     @property
     def needs_search(self) -> bool:
@@ -207,6 +210,10 @@ class Attempt(Record):
     @property
     def overall_verdict(self) -> Verdict:
         return worst([self.verdict, *(stage.verdict for stage in self.stages.values())])
+
+    @property
+    def awaits_tests(self) -> bool:
+        return self.collection is not None and self.collection.is_pending
 
     @property
     def open_stages(self) -> list[tuple[StageName, Stage]]:
@@ -264,6 +271,11 @@ class Run(Record):
         return attempt.overall_verdict if (attempt := self.deciding_attempt) else Verdict.NOT_SET
 
     @property
+    def test_counts(self) -> Counts | None:
+        attempt = self.deciding_attempt
+        return attempt.collection.counts if attempt and attempt.collection else None
+
+    @property
     def can_start(self) -> bool:
         return self.state is State.QUEUED and not self.paused
 
@@ -272,7 +284,7 @@ class Run(Record):
         """Something of it is under way, so its campaign cannot finish."""
         return (
             self.current is not None
-            or any(attempt.open_stages for attempt in self.attempts)
+            or any(attempt.open_stages or attempt.awaits_tests for attempt in self.attempts)
             or any(stray.github and stray.ended_at is None for stray in self.strays)
         )
 
