@@ -124,6 +124,9 @@ def _attempt_lines(attempt: AttemptView) -> Iterator[str]:
         yield f"  {stage.name} steps: {stage.verdict if stage.ended else 'not ended'}"
         yield from (f"    {label}: {verdict}" for label, verdict in stage.steps if verdict is not Verdict.NOT_SET)
         yield from (f"    | {line}" for line in stage.log)
+        for failure in stage.failures:
+            yield f"    Step {failure.label} ({failure.task}) ended with {failure.verdict}:"
+            yield from (f"    | {line}" for line in failure.log)
         yield from (f"    file: {file}" for file in (stage.log_file, *stage.files) if file)
 
 

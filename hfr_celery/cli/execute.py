@@ -65,7 +65,7 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
             silence(stream)
 
     if warning := descriptor.warning():
-        warn(f"Warning: {warning}")
+        warn(f"warning: {warning}")
     with tempfile.TemporaryDirectory(prefix="hfr-", ignore_cleanup_errors=True) as temp_folder:
         variables = descriptor_variables(descriptor.application, descriptor.reservation_time, values)
         variables |= {"ExecutionId": execution_id, "TempFolder": temp_folder, "SliceId": None, "DeployedSliceId": None}

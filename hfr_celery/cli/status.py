@@ -83,8 +83,9 @@ def runs_command(as_json: bool, **criteria: Any) -> None:
 
 @click.command()
 @click.argument("run")
+@click.option("--log", "whole_log", is_flag=True, help="Print the whole log of its steps instead.")
 @options.as_json
-def show_command(run: str, as_json: bool) -> None:
+def show_command(run: str, whole_log: bool, as_json: bool) -> None:
     """Show one run's history, and why it waits.
 
     RUN is its number, an hfr_id, a GitHub run id, or a name that only it has.
@@ -93,15 +94,22 @@ def show_command(run: str, as_json: bool) -> None:
     Examples:
       hfr show 42
       hfr show 0128555726 --json
+      hfr show 42 --log > steps.log
     """
     from hfr_celery.cli.display import details_lines
     from hfr_celery.local.access import open_context
     from hfr_celery.service.commands.operating import find_run
     from hfr_celery.service.queries.details import details
 
+    if whole_log and as_json:
+        raise click.UsageError("--log and --json cannot be combined")
     with open_context() as context:
         found = details(context.store, find_run(context.store, run))
-    if as_json:
+    if whole_log:
+        from hfr_celery.cli.step_logs import print_whole_logs
+
+        print_whole_logs(context.environment, found)
+    elif as_json:
         print_json(found)
     else:
         print_lines(details_lines(found))

@@ -10,7 +10,8 @@ from hfr_celery.core.model.campaigns import Tally
 from hfr_celery.core.model.runs import EXPERIMENTS, Event, Run, State
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.store import keys
-from hfr_celery.store.codec import Client, decode, decode_optional, encode
+from hfr_celery.store.codec import Client, decode, decode_optional
+from hfr_celery.store.step_logs import StepLogs
 from hfr_celery.store.transactions import Transaction
 
 _CHUNK = 500  # runs a request; small enough that Redis stays free for a hand-over
@@ -33,6 +34,7 @@ class Update(NamedTuple):
 class Runs:
     def __init__(self, redis: Client) -> None:
         self._redis = redis
+        self.step_logs = StepLogs(redis)
 
     def transaction(self, pool: Sequence[str] = ()) -> Transaction:
         """One that names a `pool` of nodes conflicts with any other start or claim among them."""
@@ -112,12 +114,6 @@ class Runs:
 
     def results_on_machines(self, machines: Iterable[str]) -> dict[str, list[Result]]:
         return self._results({machine: keys.machine_results(machine) for machine in machines})
-
-    def step_log(self, hfr_id: str, stage: str) -> list[str]:
-        return decode_optional(self._redis.hget(keys.STEP_LOGS, f"{hfr_id} {stage}"), list[str]) or []
-
-    def set_step_log(self, hfr_id: str, stage: str, lines: Sequence[str]) -> None:
-        self._redis.hset(keys.STEP_LOGS, f"{hfr_id} {stage}", encode(lines))
 
     def latest_cursor(self) -> str:
         latest = self._redis.xrevrange(keys.CHANGES, count=1)

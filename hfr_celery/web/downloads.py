@@ -22,15 +22,15 @@ _EXPORTS = {
 @router.get("/exports/{file}")
 def download_export(board: TheBoard, file: Literal["data.json", "data.csv", "testbeds.csv"]) -> Response:
     kind, media_type = _EXPORTS[file]
-    return StreamingResponse(exporting.render(board.store, kind), headers=_saved_as(file), media_type=media_type)
+    return StreamingResponse(exporting.render(board.store, kind), headers=saved_as(file), media_type=media_type)
 
 
 @router.get("/reports/{kind}")
 def download_report(board: TheBoard, kind: Literal["markdown", "html", "junit"]) -> Response:
     content = report(board.store, board.run_cache.runs())
     render, file, media_type = FORMATS[kind]
-    return Response(render(content), headers=_saved_as(file), media_type=media_type)
+    return Response(render(content), headers=saved_as(file), media_type=media_type)
 
 
-def _saved_as(file: str) -> dict[str, str]:
+def saved_as(file: str) -> dict[str, str]:
     return {"Content-Disposition": f'attachment; filename="{file}"'}

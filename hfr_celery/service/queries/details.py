@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName, State
+from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, log_url, run_view
 from hfr_celery.service.queries import waiting
@@ -17,6 +18,7 @@ class StageView(Struct):
     log: list[str]  # its last lines
     log_file: str  # the whole log, on the worker's host
     files: list[str]
+    failures: list[FailedStep]  # the first five and the last five, at any depth of flows
 
 
 class AttemptView(Struct):
@@ -67,5 +69,7 @@ def _attempt(store: Store, run: Run, attempt: Attempt, log_base: str) -> Attempt
 
 
 def _stage(store: Store, hfr_id: str, name: StageName, stage: Stage) -> StageView:
-    log = store.runs.step_log(hfr_id, name)
-    return StageView(name, stage.ended_at is not None, stage.verdict, stage.steps, log, stage.log_file, stage.files)
+    log, failures = store.runs.step_logs.load(hfr_id, name)
+    return StageView(
+        name, stage.ended_at is not None, stage.verdict, stage.steps, log, stage.log_file, stage.files, failures
+    )

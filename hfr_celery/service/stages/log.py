@@ -1,40 +1,52 @@
-"""A stage's log: whole in a file, and its last lines at hand for Redis."""
+"""A stage's log: whole in a file, with its last lines and its failed steps at hand for Redis."""
 
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
+from hfr_celery.core.model.steps import FailedStep
+from hfr_celery.store.step_logs import StepLogs
+
 _LINES_KEPT, _LINE_LENGTH = 200, 500
+_FIRST_FAILURES, _LAST_FAILURES = 5, 5  # a loop can fail on every pass, and the first failure often causes the rest
 
 
 class StageLog:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, store: StepLogs, execution_id: str, stage: str) -> None:
         self.path = path
+        self._store, self._execution_id, self._stage = store, execution_id, stage
         self._tail: deque[str] = deque(maxlen=_LINES_KEPT)
-        self._added = self._shared = 0
-        self._lock = threading.Lock()
+        self._failures: list[FailedStep] = []
+        self._changes = self._shared_changes = 0
+        self._lock, self._sharing = threading.Lock(), threading.Lock()
         self._file: TextIO | None = None
 
     def add(self, line: str) -> None:
         with self._lock:
             self._tail.append(line[:_LINE_LENGTH].encode(errors="replace").decode())
-            self._added += 1
+            self._changes += 1
             with suppress(OSError):  # a full disk must not end an experiment
                 if self._file is None:
                     self.path.parent.mkdir(parents=True, exist_ok=True)
                     self._file = self.path.open("a", buffering=1, encoding="utf-8", errors="replace")
                 self._file.write(f"{line}\n")
 
-    @contextmanager
-    def news(self) -> Iterator[list[str]]:
-        """The last lines, or none if they were all given before."""
+    def add_failure(self, failure: FailedStep) -> None:
         with self._lock:
-            added, lines = self._added, list(self._tail)
-        yield lines if added > self._shared else []
-        self._shared = added
+            self._failures.append(failure)
+            del self._failures[_FIRST_FAILURES:-_LAST_FAILURES]
+            self._changes += 1
+
+    def share(self) -> None:
+        """Put the last lines and the failures into Redis, if they have changed."""
+        with self._sharing:
+            with self._lock:
+                changes, lines, failures = self._changes, list(self._tail), list(self._failures)
+            if changes > self._shared_changes:
+                self._store.save(self._execution_id, self._stage, lines, failures)
+                self._shared_changes = changes
 
     def close(self) -> None:
         with suppress(OSError):

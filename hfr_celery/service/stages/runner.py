@@ -23,6 +23,7 @@ from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import management
 from hfr_celery.service.github import calls
+from hfr_celery.service.queries.step_logs import log_path, results_folder
 from hfr_celery.service.stages.log import StageLog
 from hfr_celery.service.stages.variables import load_program, scope_of, temp_root
 from hfr_celery.service.stages.vault import Vault
@@ -66,9 +67,10 @@ def sweep(context: ServiceContext) -> None:
 class _StageRun:
     def __init__(self, context: ServiceContext, worker: str, run: Run, attempt: Attempt, name: StageName) -> None:
         self._context, self._worker, self._run, self._attempt, self._name = context, worker, run, attempt, name
-        self._folder = context.environment.state_dir / "runs" / attempt.hfr_id
+        self._folder = results_folder(context.environment, attempt.hfr_id)
         self._temp = temp_root(context) / attempt.hfr_id
-        self._log = StageLog(self._folder / f"{name}.log")
+        path = log_path(context.environment, attempt.hfr_id, name)
+        self._log = StageLog(path, context.store.runs.step_logs, attempt.hfr_id, name)
         self._cancel, self._kill, self._over = threading.Event(), threading.Event(), threading.Event()
         self._deadline: float | None = None
 
@@ -106,6 +108,7 @@ class _StageRun:
                 cancel=self._cancel,
                 kill=self._kill,
                 log=self._log.add,
+                on_failure=self._log.add_failure,
                 secrets=_own_secrets(),
             )
             outcome = execute([Step.model_validate(step) for step in program.steps[self._name]], job)
@@ -138,7 +141,7 @@ class _StageRun:
 
         while True:  # hours of work must outlast a Redis outage
             with suppress(RedisError):
-                self._share_log()
+                self._log.share()
                 self._update(end)
                 return
             if self._context.stopping.wait(1):
@@ -158,7 +161,7 @@ class _StageRun:
                     self._update(lambda run, conditions: stages.renew(run, self._worker, conditions.now))
                     renew_at = time.monotonic() + self._context.settings.policy.lease_time / 4
                 self._obey(self._context.store.runs.get(self._run.number))
-                self._share_log()
+                self._log.share()
             except RedisError as error:
                 log.debug("run %d: the lease cannot be renewed now: %s", self._run.number, error)
 
@@ -166,11 +169,6 @@ class _StageRun:
         cancels = stages.cancels_for(run, self._worker) if run else 2
         for event in (self._cancel, self._kill)[:cancels]:
             event.set()
-
-    def _share_log(self) -> None:
-        with self._log.news() as lines:
-            if lines:
-                self._context.store.runs.set_step_log(self._attempt.hfr_id, self._name, lines)
 
     def _update(self, rule: Callable[[Run, Conditions], None]) -> None:
         update(self._context, self._run.number, rule)

@@ -19,7 +19,7 @@ export function runPage({ run, waiting_for, attempts, history }, now) {
       h("p", {}, waiting_for && ["Waiting for ", prose(waiting_for)]),
       controls(run, waiting_for),
       facts(run)),
-    h("div", { class: "stack" }, attempts.map((attempt, index) => attemptCard(attempt, index + 1, now)).reverse()),
+    h("div", { class: "stack" }, attempts.map((attempt, index) => attemptCard(run.number, attempt, index + 1, now)).reverse()),
     card("History", h("div", { class: "folding" }, historyTable(history))),
   ];
 }
@@ -55,7 +55,7 @@ function facts(run) {
   ]);
 }
 
-function attemptCard(attempt, position, now) {
+function attemptCard(run, attempt, position, now) {
   return card(
     [`Attempt ${position} `, attempt.ended_at ? badge(attempt.verdict) : badge("running", "under way")],
     h("div", { class: "padded" },
@@ -67,17 +67,32 @@ function attemptCard(attempt, position, now) {
         ["GitHub run", outsideLink(attempt.url, attempt.url) || attempt.github_id],
         ["Log", outsideLink(attempt.log_url, attempt.log_url)],
       ]),
-      attempt.stages.map(stagePart)),
+      attempt.stages.map((stage) => stagePart(stage, `runs/${run}/logs/${attempt.hfr_id}/${stage.name}`))),
   );
 }
 
-function stagePart({ name, ended, verdict, steps, log, log_file, files }) {
+function stagePart({ name, ended, verdict, steps, log, log_file, files, failures }, logPath) {
   const judged = steps.filter(([, stepVerdict]) => stepVerdict !== "NotSet");
   return [
     h("h4", {}, `Steps: ${name} `, ended ? badge(verdict) : badge("running", "not ended")),
     h("p", { class: "badges" }, judged.map(([label, stepVerdict]) => badge(stepVerdict, `${label}: ${stepVerdict}`))),
-    log.length > 0 && h("pre", { tabindex: 0 }, log.join("\n")),
+    failures.map(failurePart),
+    log.length > 0 && logPart(log, logPath),
     factList([["Whole log", log_file], ...files.map((file) => ["File", file])]),
+  ];
+}
+
+export function failurePart({ label, task, verdict, log }) {
+  return [
+    h("p", {}, badge(verdict), " Step ", h("code", {}, label), " ", muted(`(${task})`)),
+    log.length > 0 && h("pre", { tabindex: 0 }, log.join("\n")),
+  ];
+}
+
+export function logPart(lines, path) {
+  return [
+    h("p", {}, muted("The log's last lines "), button("Download the whole log", "download", { path })),
+    h("pre", { tabindex: 0 }, lines.join("\n")),
   ];
 }
 

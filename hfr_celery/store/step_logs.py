@@ -1,0 +1,25 @@
+"""The parts of a stage's log that every host can see. The whole log is a file in its worker's state folder."""
+
+from collections.abc import Sequence
+
+from hfr_celery.core.model.steps import FailedStep
+from hfr_celery.store import keys
+from hfr_celery.store.codec import Client, decode_optional, encode
+
+
+class StepLogs:
+    def __init__(self, redis: Client) -> None:
+        self._redis = redis
+
+    def load(self, execution_id: str, stage: str) -> tuple[list[str], list[FailedStep]]:
+        """The stage's last lines, and its failed steps."""
+        lines, failures = self._redis.hmget(keys.STEP_LOGS, _fields(execution_id, stage))
+        return decode_optional(lines, list[str]) or [], decode_optional(failures, list[FailedStep]) or []
+
+    def save(self, execution_id: str, stage: str, lines: Sequence[str], failures: Sequence[FailedStep]) -> None:
+        of_lines, of_failures = _fields(execution_id, stage)
+        self._redis.hset(keys.STEP_LOGS, mapping={of_lines: encode(lines), of_failures: encode(failures)})
+
+
+def _fields(execution_id: str, stage: str) -> tuple[str, str]:
+    return f"{execution_id} {stage}", f"{execution_id} {stage} failures"
