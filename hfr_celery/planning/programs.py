@@ -14,7 +14,8 @@ from hfr_celery.config.document import Location
 from hfr_celery.config.environment import user_path
 from hfr_celery.config.steps import Step
 from hfr_celery.core.model.runs import Program, StageName
-from hfr_celery.core.templating.secrecy import MASK, is_secret_name, secret_values
+from hfr_celery.core.templating.secrecy import MASK, mask, secret_values
+from hfr_celery.core.templating.secret_names import is_secret_name
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch
 
@@ -114,4 +115,6 @@ def _stored(steps: Sequence[Step]) -> list[Any]:
 def _without_secrets(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: MASK if is_secret_name(key) else _without_secrets(item) for key, item in value.items()}
-    return [_without_secrets(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    return mask(value) if isinstance(value, str) else value

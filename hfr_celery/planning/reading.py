@@ -7,13 +7,14 @@ from typing import Any
 
 from hfr_celery.config.document import Document, Location, read_document
 from hfr_celery.config.environment import user_path
+from hfr_celery.config.named_secrets import named_secrets, why_missing
 from hfr_celery.config.plan import Experiment, Plan, Workflow, read_plan
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.validation import nearest
 from hfr_celery.core.model.policy import NO_NODE
 from hfr_celery.core.model.runs import Spec, StageName
-from hfr_celery.core.templating.expansion import placeholders, texts_in
-from hfr_celery.core.templating.inputs import set_secrets_aside
+from hfr_celery.core.templating.expansion import Placeholder, placeholders, texts_in
+from hfr_celery.core.templating.inputs import params_used_as_secrets, set_secrets_aside
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch, Planned, queue_order
 from hfr_celery.planning.programs import Programs, program_of
@@ -42,6 +43,7 @@ def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | No
         _check_nodes(batch, set(nodes), set(settings.slots or ()))
     if params:
         _check_params(batch, params)
+    _check_secrets(batch)
     batch.runs = queue_order(batch.runs, plan.parameters.queuing)
     deadlines = [deadline.timestamp() for deadline in (plan.deadline, plan.parameters.deadline) if deadline]
     batch.deadline = min(deadlines, default=None)
@@ -94,6 +96,7 @@ def _workflow_runs(
         program = program_of(programs.descriptor(entry.descriptor, location), steps, shared.name or name)
         inputs, program.secret_inputs = set_secrets_aside(entry.inputs)
         entry = entry.model_copy(update={"inputs": inputs}) if program.secret_inputs else entry
+        program.secret_inputs |= params_used_as_secrets([inputs, program.steps], program.params)
         specs = EntrySpecs(batch, location, entry, programs.register(program), variables)
         specs.check(shared)
         yield from (Planned(spec, entry.params.prio, location) for spec in specs.specs(name, shared))
@@ -102,6 +105,7 @@ def _workflow_runs(
 def _experiment_runs(location: Location, experiment: Experiment, programs: Programs) -> Iterator[Planned]:
     descriptor, params = programs.descriptor(experiment.descriptor, location), experiment.params
     program = program_of(descriptor, {StageName.EXPERIMENT: programs.experiment_steps(descriptor, location)})
+    program.secret_inputs = params_used_as_secrets(program.steps, program.params)
     key, estimate = programs.register(program), params.estimate and params.estimate * 60
     for repeat in range(params.repeat):
         node = experiment.node or NO_NODE
@@ -111,12 +115,23 @@ def _experiment_runs(location: Location, experiment: Experiment, programs: Progr
 
 def _check_params(batch: Batch, given: Iterable[str]) -> None:
     """A mistyped name would leave the plan's own value in force, for weeks."""
-    written = [batch.document.data, *(program.steps for program in batch.programs.values())]
-    found = {(placeholder.group, placeholder.key) for text in texts_in(written) for placeholder in placeholders(text)}
+    found = {(placeholder.group, placeholder.key) for placeholder in _placeholders_in(batch)}
     used = {key for group, key in found if group == "Params"}
     for key in given:
         if key not in used and (None, "JSONParameters") not in found:
             batch.warnings.append(f"nothing in the plan uses the parameter '{key}'" + nearest(key, used))
+
+
+def _check_secrets(batch: Batch) -> None:
+    """Only a warning, since the workers may have another environment."""
+    needed = {found.key for found in _placeholders_in(batch) if found.group == "Secret" and found.default is None}
+    for name in sorted(needed - named_secrets().keys()):
+        batch.warnings.append(f"{why_missing(name)}, unless the workers have it")
+
+
+def _placeholders_in(batch: Batch) -> Iterator[Placeholder]:
+    written = [batch.document.data, *(program.steps for program in batch.programs.values())]
+    return (placeholder for text in texts_in(written) if "@" in text for placeholder in placeholders(text))
 
 
 def _check_nodes(batch: Batch, with_testbeds: set[str], with_slots: set[str]) -> None:

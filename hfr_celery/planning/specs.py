@@ -104,7 +104,7 @@ class EntrySpecs:
     def _is_late(self, placeholder: Placeholder) -> bool:
         if placeholder.group is None:
             return placeholder.key in _PER_ATTEMPT or (self._has_before and placeholder.key in slice_variables({}))
-        return placeholder.group == "Publish" and self._has_before
+        return placeholder.group == "Secret" or (placeholder.group == "Publish" and self._has_before)
 
     def _check_placeholder(self, key: str, written: str, placeholder: Placeholder) -> None:
         where, group = (*self._location, "inputs", key), placeholder.group
@@ -117,7 +117,7 @@ class EntrySpecs:
                 self._batch.warnings.append(self._batch.document.fault(where, cause))
         elif group not in ("Params", "Publish"):
             self._batch.refuse(
-                where, f"{written} would be <<UNKNOWN GROUP {group}>>: the groups are Params and Publish"
+                where, f"{written} would be <<UNKNOWN GROUP {group}>>: the groups are Params, Publish and Secret"
             )
         elif placeholder.default is None and group == "Publish":
             self._batch.refuse(where, f"{written} would be <<UNDEFINED>>: the run has no before steps to publish it")

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hfr_celery.config.named_secrets import why_missing
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
 from hfr_celery.core.model.verdicts import Verdict, worst
@@ -26,7 +27,7 @@ class Context:
     ) -> None:
         self.execution, self.job = execution, execution.job
         self.step, self.label = step, label
-        self.scope = Scope(variables, self.job.params, execution.published)
+        self.scope = Scope(variables, self.job.params, execution.published, execution.named_secrets)
         self.previous = previous  # what the step before this one logged
         self.transcript = Transcript()  # what this step logs, for the step after it
         self.published: dict[str, object] = {}  # the step's values, which later steps see once it has ended
@@ -97,5 +98,10 @@ class Context:
             self.execution.warn_once(self.label, f"@{{{key}}} is not a variable here, and stays as written")
         elif group in ("Params", "Publish"):
             self.warn_of_missing(key, group, is_expected=placeholder.default is not None)
+        elif group == "Secret":
+            if placeholder.default is None:
+                raise AbortError(why_missing(key))
         else:
-            self.execution.warn_once(self.label, f"there is no group '{group}'; the groups are Params and Publish")
+            self.execution.warn_once(
+                self.label, f"there is no group '{group}'; the groups are Params, Publish and Secret"
+            )

@@ -1,15 +1,16 @@
 """What all the steps of one execution share, across threads."""
 
 import itertools
-import os
 import shutil
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from hfr_celery.config.named_secrets import named_secrets
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
-from hfr_celery.core.templating.secrecy import is_secret_name, secret_values
+from hfr_celery.core.templating.secrecy import secret_values
+from hfr_celery.steps.inheritance import command_environment, secrets_of_environment
 from hfr_celery.steps.job import Job
 from hfr_celery.steps.logbook import ENTRY_WEIGHT, Logbook
 
@@ -23,9 +24,8 @@ class Execution:
         self.messages: list[str] = []
         self.files: list[Path] = []
         self.ended = threading.Event()
-        withheld = {name: value for name, value in os.environ.items() if _is_hfr_secret(name)}
-        self.environment = {name: value for name, value in os.environ.items() if name not in withheld}
-        secrets = {*job.secrets, *withheld.values(), *secret_values([job.params, job.published])}
+        self.environment, self.named_secrets = command_environment(), named_secrets()
+        secrets = {*job.secrets, *secrets_of_environment(job.settings), *secret_values([job.params, job.published])}
         self.logbook = Logbook(job.log, job.settings.logging_level, secrets)
         self._message_characters_left = MAX_MESSAGES
         self._warnings: set[str] = set()
@@ -79,10 +79,3 @@ def numbered(folder: Path, stem: str, suffix: str = "") -> Iterator[Path]:
     yield folder / f"{stem}{suffix}"
     for number in itertools.count(2):
         yield folder / f"{stem}-{number}{suffix}"
-
-
-def _is_hfr_secret(variable: str) -> bool:
-    name = variable.removesuffix("_FILE")
-    if name in ("GITHUB_PAT", "HFR_REDIS_URL", "CELERY_RESULT_BACKEND", "FLOWER_BASIC_AUTH", "FLOWER_BROKER_API"):
-        return True
-    return name.startswith("CELERY_BROKER_") or (name.startswith(("HFR_", "FLOWER_")) and is_secret_name(name))

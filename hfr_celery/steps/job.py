@@ -31,6 +31,7 @@ class Outcome:
     verdict: Verdict
     aborted: bool
     published: dict[str, object] = field(repr=False)  # not masked: later steps need the real values
+    published_secrets: list[str] = field(repr=False)  # the secrets within `published`, whatever its keys are
     messages: list[str]
     files: list[Path]
     steps: list[tuple[str, Verdict]]  # each top-level step that ran, by label

@@ -26,7 +26,7 @@ class Logbook:
 
     def __init__(self, sink: Callable[[str], None], threshold: LogLevel, secrets: Iterable[str]) -> None:
         self._sink, self._threshold = sink, _RANK[threshold]
-        self._given = self._secrets = frozenset(secrets)
+        self._given = self.secrets = frozenset(secrets)
         self._learned: deque[str] = deque(maxlen=_MAX_LEARNED_SECRETS)
         self._characters_left = MAX_LOG
         self._lock = threading.Lock()
@@ -36,16 +36,16 @@ class Logbook:
         return self._characters_left < 0
 
     def hide(self, secrets: set[str]) -> None:
-        if new := secrets - self._secrets:
+        if new := secrets - self.secrets:
             with self._lock:
                 self._learned += new
-                self._secrets = self._given.union(self._learned)
+                self.secrets = self._given.union(self._learned)
 
     def masked(self, text: str) -> str:
         """`text` as it may be shown: without secrets and colour codes."""
         plain = _ESCAPES.sub("", text) if "\x1b" in text else text
         # JSON and command lines can bring in halves of characters, which no file accepts.
-        return mask(plain, self._secrets).encode(errors="replace").decode()
+        return mask(plain, self.secrets).encode(errors="replace").decode()
 
     def write(self, level: LogLevel, label: str, text: str, prefix: str = "", *, is_vital: bool = False) -> int:
         """Log each line of `text`, and return their size. A text that `is_vital` goes even into a full log."""

@@ -10,7 +10,9 @@ from click import ClickException
 from redis import RedisError
 
 from hfr_celery.celery import app
+from hfr_celery.celery_settings.arguments import shown_arguments
 from hfr_celery.config.validation import nearest
+from hfr_celery.core.templating.secrecy import mask, secret_values
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.queues import Queue
 from hfr_celery.queues import Task as Hint
@@ -18,6 +20,7 @@ from hfr_celery.service.commands import requests
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.notices import RefusedRequest
 from hfr_celery.store.requests import Request
+from hfr_celery.store.vault import Vault
 from hfr_celery.tasks.base import hint, worker_context
 
 log = logging.getLogger(__name__)
@@ -33,14 +36,17 @@ _HANDLERS: dict[str, Handler] = {
 
 def _serve(task: "Task[Any, Any]", /, *positional: Any, **arguments: Any) -> dict[str, Any]:
     context, task_id = worker_context(), task.request.id or ""
+    vault, secrets = Vault(context.environment.state_dir), set[str]()
     try:
         context.store.check_format()
         if positional:
             raise InputError("it takes keyword arguments only: use --kwargs")
-        with _until_answered(context, task_id, task.name, arguments), context.entering("request", wait=True):
+        stored = vault.conceal(arguments)  # a client without HFR's code sends them as they are
+        secrets = secret_values(arguments := vault.reveal(stored))
+        with _until_answered(context, task_id, task.name, stored), context.entering("request", wait=True):
             return _HANDLERS[task.name](context, arguments, task_id)
     except HfrError as error:
-        raise _refuse(task.name, task_id, str(error)) from None
+        raise _refuse(task.name, task_id, mask(str(error), secrets)) from None
 
 
 @contextmanager
@@ -77,6 +83,13 @@ def _refuse(task: str, task_id: str, reason: str) -> ClickException:
     log.warning("%s (%s) is refused: %s", task, task_id, reason)
     store.notices.add_refusal(RefusedRequest(store.control.now(), task, task_id, reason[:2000]))
     return ClickException(f"{task} is refused: {reason}")
+
+
+@signals.task_received.connect
+def _mask_for_flower(request: Any, **_: Any) -> None:
+    """Celery is about to tell Flower the arguments as the client worded them, and has no setter for that text."""
+    if request.name in _HANDLERS and secret_values(request.kwargs):
+        request._kwargsrepr = shown_arguments(request.kwargs)
 
 
 @signals.task_unknown.connect

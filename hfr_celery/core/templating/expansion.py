@@ -1,9 +1,9 @@
-"""Variable expansion: `@{Name}`, `@[Params.key]`, `@[Publish.key]` and `@[key]`, in one pass from left to right."""
+"""Variable expansion: `@{Name}`, `@[Params.key]`, `@[Secret.name]` and `@[Publish.key]` or `@[key]`, in one pass."""
 
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 UNDEFINED = "<<UNDEFINED>>"
@@ -20,10 +20,13 @@ class Scope:
     variables: Mapping[str, object]
     params: Mapping[str, object]
     published: Mapping[str, object]
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)  # by upper-case name
 
     def group(self, name: str | None) -> Mapping[str, object] | None:
         """The values of a placeholder's group; None if there is no such group."""
-        return {None: self.variables, "Params": self.params, "Publish": self.published}.get(name)
+        return {None: self.variables, "Params": self.params, "Publish": self.published, "Secret": self.secrets}.get(
+            name
+        )
 
 
 class Placeholder(NamedTuple):
@@ -70,6 +73,7 @@ def placeholders(text: str) -> Iterator[Placeholder]:
         if match["closed"]:
             name, colon, default = match["reference"].partition(":")
             group, key = name.split(".", 1) if "." in name else ("Publish", name)
+            key = key.upper() if group == "Secret" else key  # it names an environment variable
             yield Placeholder(group, key, default if colon else None, *match.span())
         else:  # a variable, or an unclosed `@[` and any variables on the rest of its line
             for variable in _VARIABLE.finditer(text, *match.span()):

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 
 from hfr_celery.core.model.runs import Program
 from hfr_celery.core.templating.expansion import Scope, descriptor_variables, expand, placeholders
-from hfr_celery.core.templating.secrecy import is_secret_name
+from hfr_celery.core.templating.secrecy import replace_secret_spans, secret_values
+from hfr_celery.core.templating.secret_names import is_secret
 
 NAME_FIELD = re.compile(r"(?<!@)\{([^{}]*)\}")
 _RELEASE = re.compile(r"rls([0-9]{4})")
@@ -23,13 +24,26 @@ def set_secrets_aside(inputs: Mapping[str, list[str]]) -> tuple[dict[str, list[s
     """The inputs with a variable in place of each secret that is written out, and those variables' values."""
     variables: dict[str, str] = {}
 
-    def stand_in(text: str) -> str:
-        if text.lower() in ("", "true", "false") or any(placeholders(text)):
-            return text
-        variables[name := f"SecretInput{len(variables)}"] = text
+    def stand_in(secret: str) -> str:
+        if any(placeholders(secret)):
+            return secret
+        variables[name := f"SecretInput{len(variables)}"] = secret
         return f"@{{{name}}}"
 
-    return {key: [*map(stand_in, texts)] if is_secret_name(key) else texts for key, texts in inputs.items()}, variables
+    def without_secrets(key: str, text: str) -> str:
+        return stand_in(text) if is_secret(key, text) else replace_secret_spans(text, stand_in)
+
+    return {key: [without_secrets(key, text) for text in texts] for key, texts in inputs.items()}, variables
+
+
+def params_used_as_secrets(written: object, params: Mapping[str, object]) -> dict[str, str]:
+    """The parameters whose names look harmless, but which `written` puts where a secret belongs."""
+    known = secret_values(params)
+    markers = {key: f"hfrparam{index}x" for index, (key, value) in enumerate(params.items()) if str(value) not in known}
+    if not markers:
+        return {}
+    found = " ".join(secret_values(expand(written, Scope({}, markers, {}))))
+    return {f"SecretParameter_{key}": str(params[key]) for key, marker in markers.items() if marker in found}
 
 
 def run_variables(node: str, repeat: int) -> dict[str, object]:

@@ -1,51 +1,74 @@
-"""Tells which values are secrets by their names, and keeps them out of text."""
+"""Finds the secrets among values, and keeps them out of text."""
 
+import base64
 import functools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from urllib.parse import quote, quote_plus, unquote
 
-from hfr_celery.core.templating.expansion import UNDEFINED
+from hfr_celery.core.templating.secret_names import is_secret, is_secret_name, secret_spans
 
 MASK = "***"
 
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
-_SECRET_WORDS = re.compile(
-    r"\b(pass(words?|wd|phrase)|secrets?|token|authorization|cookies?|credentials?|(api|access|priv|private) ?key)\b"
-)
 _SCHEME = re.compile(r"^(Bearer|Basic|Token) +", re.IGNORECASE)
 _SHORT = 4  # anything shorter is masked only as a whole word, or it would blot out ordinary text
-
-
-@functools.lru_cache(maxsize=1024)
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_WORDS.search(" ".join(_WORD.findall(name)).lower()))
+_ENCODINGS: list[Callable[[str], str]] = [
+    lambda text: text,
+    lambda text: json.dumps(text)[1:-1],
+    lambda text: json.dumps(text, ensure_ascii=False)[1:-1],
+    lambda text: repr(text)[1:-1],
+    lambda text: repr(f'"{text}')[2:-1],  # within a text that has both kinds of quotes
+    lambda text: repr(text.encode())[2:-1],
+    lambda text: quote(text, safe=""),
+    lambda text: quote(text, safe="!#$%&'()*+,/:;=?@[]"),  # within a whole address
+    lambda text: quote(text, safe="!$%&'()*+,/:;=?@"),  # within an address's path or query
+    quote_plus,
+]
 
 
 def secret_values(value: object) -> set[str]:
-    """All text under secret-looking keys, at any depth."""
-    return set(_texts(value, secret=False)) - {"", UNDEFINED}
+    """All text under secret names, and the passwords within other text, at any depth."""
+    return set(_secrets(value, under=""))
 
 
-def mask(text: str, secrets: Iterable[str]) -> str:
+def mask(text: str, secrets: Iterable[str] = ()) -> str:
+    """`text` without `secrets`, and without those that its own wording shows to be secrets."""
     pattern = _pattern(frozenset(secrets))
-    return pattern.sub(MASK, text) if pattern else text
+    return replace_secret_spans(pattern.sub(MASK, text) if pattern else text, lambda _: MASK)
 
 
-def _texts(value: object, secret: bool) -> Iterator[str]:
+def replace_secret_spans(text: str, replacement: Callable[[str], str]) -> str:
+    parts, position = [], 0
+    for start, end in secret_spans(text):
+        parts += [text[position:start], replacement(text[start:end])]
+        position = end
+    return "".join([*parts, text[position:]])
+
+
+def secrets_within(value: object, secrets: Iterable[str]) -> list[str]:
+    """Those of `secrets` that `value` gives away in some spelling."""
+    text = json.dumps(value, ensure_ascii=False, default=str)
+    return sorted(secret for secret in secrets if any(spelling in text for spelling in _spellings(secret)))
+
+
+def _secrets(value: object, under: str) -> Iterator[str]:
+    """`under` is the nearest secret name around `value`, if there is one."""
     if isinstance(value, Mapping):
         for key, item in value.items():
-            yield from _texts(item, secret or is_secret_name(str(key)))
+            yield from _secrets(item, str(key) if is_secret_name(str(key)) else under)
     elif isinstance(value, list | tuple):
         for item in value:
-            yield from _texts(item, secret)
-    elif secret and value is not None and not isinstance(value, bool):
+            yield from _secrets(item, under)
+    elif under and is_secret(under, str(value)):
         yield str(value)
+    if isinstance(value, str):
+        yield from (value[start:end] for start, end in secret_spans(value))
 
 
 @functools.lru_cache(maxsize=16)
 def _pattern(secrets: frozenset[str]) -> re.Pattern[str] | None:
-    spellings = {spelling.strip() for secret in secrets for spelling in _spellings(secret)} - {""}
+    spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
     choices = [
         re.escape(text) if len(text) >= _SHORT else rf"(?<!\w){re.escape(text)}(?!\w)"
         for text in sorted(spellings, key=len, reverse=True)  # one secret may be the start of another
@@ -53,6 +76,12 @@ def _pattern(secrets: frozenset[str]) -> re.Pattern[str] | None:
     return re.compile("|".join(choices)) if choices else None
 
 
-def _spellings(secret: str) -> list[str]:
-    """The forms in which a secret turns up: line by line, without its HTTP scheme, and escaped."""
-    return [*secret.splitlines(), _SCHEME.sub("", secret), json.dumps(secret)[1:-1], repr(secret)[1:-1]]
+@functools.lru_cache(maxsize=512)
+def _spellings(secret: str) -> frozenset[str]:
+    """The forms in which a secret turns up: line by line, without its HTTP scheme, and encoded once or twice."""
+    secret = secret.encode(errors="replace").decode()
+    forms = {secret, _SCHEME.sub("", secret), unquote(secret)}
+    for _ in range(2):  # as when @{JSONParameters} goes into an address
+        forms = {encode(form) for form in forms for encode in _ENCODINGS}
+    forms |= {*secret.splitlines(), *([base64.b64encode(secret.encode()).decode()] if len(secret) >= _SHORT else [])}
+    return frozenset(form.strip() for form in forms) - {""}

@@ -21,9 +21,9 @@ from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import availability
 from hfr_celery.service.monitor.exporting import export_paths
-from hfr_celery.service.stages.vault import Vault
 from hfr_celery.store.campaigns import Admission
 from hfr_celery.store.transactions import ConflictError
+from hfr_celery.store.vault import Vault
 
 _CLOCK_MARGIN = 600  # files are dated by another clock than campaigns
 _CSIT_EXPORT = "hfr_oper/data.json"  # where CSIT's tool writes by default

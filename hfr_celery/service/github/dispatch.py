@@ -1,7 +1,6 @@
 """Sends one dispatch, once."""
 
 from functools import partial
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,9 +10,7 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.lifecycle import actions, dispatching
 from hfr_celery.core.model.runs import Attempt, Route, Run, Spec
-from hfr_celery.core.templating.expansion import expand
-from hfr_celery.core.templating.inputs import run_name
-from hfr_celery.core.templating.secrecy import mask, secret_values
+from hfr_celery.core.templating.secrecy import mask
 from hfr_celery.errors import HfrError
 from hfr_celery.github.errors import RefusedError, as_failure
 from hfr_celery.github.refusals import Blame, blame
@@ -22,13 +19,7 @@ from hfr_celery.queues import Task
 from hfr_celery.service.changes import update_attempt, update_blocks
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import availability
-from hfr_celery.service.stages.variables import load_program, scope_of
-
-
-class _LateInputs(NamedTuple):
-    values: dict[str, str]
-    name: str
-    secrets: set[str]
+from hfr_celery.service.stages.variables import late_inputs
 
 
 def dispatch(context: ServiceContext, run: Run, attempt: Attempt) -> None:
@@ -37,7 +28,7 @@ def dispatch(context: ServiceContext, run: Run, attempt: Attempt) -> None:
     if not (route := _route(context, spec)):
         return
     try:
-        late = _late_inputs(context, run, attempt)
+        late = late_inputs(context, run, attempt)
     except HfrError as error:
         _block_workflow(context, spec, str(error))
         return
@@ -85,16 +76,6 @@ def _route(context: ServiceContext, spec: Spec) -> Route | None:
             return None
         control.set_route(spec.route_key, lookup.route)
         return lookup.route
-
-
-def _late_inputs(context: ServiceContext, run: Run, attempt: Attempt) -> _LateInputs:
-    if not run.spec.late_inputs:
-        return _LateInputs({}, "", set())
-    program = load_program(context, run)
-    scope = scope_of(context, run, attempt, program)
-    values = expand(run.spec.late_inputs, scope)
-    name = run_name(program.name_template, run.spec.inputs | values, scope)
-    return _LateInputs(values, name, secret_values([scope.params, scope.published, program.secret_inputs]))
 
 
 def _failed(context: ServiceContext, run: Run, hfr_id: str, route: Route, error: HfrError, message: str) -> None:

@@ -11,13 +11,13 @@ from typing import Any
 
 from redis import RedisError
 
-from hfr_celery.config.environment import secret
 from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName
 from hfr_celery.core.model.views import log_url
-from hfr_celery.errors import HfrError, InputError
+from hfr_celery.core.templating.secrecy import secret_values
+from hfr_celery.errors import HfrError
 from hfr_celery.queues import STAGES_AT_ONCE, Role
 from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
@@ -25,8 +25,7 @@ from hfr_celery.service.control import management
 from hfr_celery.service.github import calls
 from hfr_celery.service.queries.step_logs import log_path, results_folder
 from hfr_celery.service.stages.log import StageLog
-from hfr_celery.service.stages.variables import load_program, scope_of, temp_root
-from hfr_celery.service.stages.vault import Vault
+from hfr_celery.service.stages.variables import load_program, scope_of, stored_values, temp_root
 from hfr_celery.steps.engine import Job, execute
 
 log = logging.getLogger(__name__)
@@ -109,13 +108,13 @@ class _StageRun:
                 kill=self._kill,
                 log=self._log.add,
                 on_failure=self._log.add_failure,
-                secrets=_own_secrets(),
+                secrets=secret_values(program.secret_inputs),
             )
             outcome = execute([Step.model_validate(step) for step in program.steps[self._name]], job)
             result.verdict, result.steps = outcome.verdict, outcome.steps[-100:]
             result.files = [str(file) for file in outcome.files]
             if self._name is StageName.BEFORE:
-                result.published = Vault(context.environment.state_dir).conceal(outcome.published)
+                result.published = stored_values(context, outcome.published, outcome.published_secrets)
         except (HfrError, OSError) as error:
             self._log.add(f"ERROR the steps cannot run: {error}")
             result.verdict = context.settings.verdict_on_error
@@ -172,9 +171,3 @@ class _StageRun:
 
     def _update(self, rule: Callable[[Run, Conditions], None]) -> None:
         update(self._context, self._run.number, rule)
-
-
-def _own_secrets() -> list[str]:
-    with suppress(InputError):
-        return list(filter(None, [secret("GITHUB_PAT")]))
-    return []

@@ -1,14 +1,28 @@
 """The variables of an attempt, for its late inputs and its steps."""
 
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import msgspec
 
+from hfr_celery.config.named_secrets import named_secrets, why_missing
 from hfr_celery.core.model.runs import Attempt, Program, Run, StageName
-from hfr_celery.core.templating.expansion import Scope
-from hfr_celery.core.templating.inputs import planned_variables, run_variables, slice_variables
+from hfr_celery.core.templating.expansion import Scope, expand, placeholders
+from hfr_celery.core.templating.inputs import planned_variables, run_name, run_variables, slice_variables
+from hfr_celery.core.templating.secrecy import secret_values
+from hfr_celery.errors import HfrError
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.stages.vault import Vault
+from hfr_celery.store.vault import Vault
+
+_SECRETS = "@secrets"  # among published values: the secrets within the others. Its name makes it a secret too
+
+
+class LateInputs(NamedTuple):
+    """The inputs that are expanded at dispatch."""
+
+    values: dict[str, str]
+    name: str  # the run's name with these inputs
+    secrets: set[str]  # what to mask wherever the values or the name are stored
 
 
 def load_program(context: ServiceContext, run: Run) -> Program:
@@ -33,4 +47,24 @@ def scope_of(context: ServiceContext, run: Run, attempt: Attempt, program: Progr
         "TapFolder": tap.folder,
         "TapResults": tap.results,
     }
-    return Scope(variables, program.params, published)
+    return Scope(variables, program.params, published, named_secrets())
+
+
+def stored_values(context: ServiceContext, published: dict[str, Any], secrets: list[str]) -> dict[str, Any]:
+    """What Redis keeps of the values that `before` steps published. `secrets` are those within the values."""
+    return Vault(context.environment.state_dir).conceal(published | ({_SECRETS: secrets} if secrets else {}))
+
+
+def late_inputs(context: ServiceContext, run: Run, attempt: Attempt) -> LateInputs:
+    """Raises an HfrError if a secret cannot be had."""
+    if not run.spec.late_inputs:
+        return LateInputs({}, "", set())
+    program = load_program(context, run)
+    scope = scope_of(context, run, attempt, program)
+    for found in (found for text in run.spec.late_inputs.values() for found in placeholders(text)):
+        if found.group == "Secret" and found.default is None and not found.is_known(scope):
+            raise HfrError(why_missing(found.key))
+    values = expand(run.spec.late_inputs, scope)
+    name = run_name(program.name_template, run.spec.inputs | values, scope)
+    secrets = secret_values([scope.params, scope.published, program.secret_inputs, values])
+    return LateInputs(values, name, secrets | set(scope.secrets.values()))

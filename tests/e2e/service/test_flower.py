@@ -1,11 +1,16 @@
 """What a real Flower shows."""
 
+import base64
+import json
 import re
+from pathlib import Path
 
+import psutil
 import pytest
+import redis
 from click import ClickException
 
-from tests.e2e.service.clients import Flower, get, one_run, result, start_stock
+from tests.e2e.service.clients import APP, Flower, call, get, one_run, result, start_stock
 from tests.sites import free_ports
 from tests.waiting import wait_until
 
@@ -78,3 +83,36 @@ def test_a_password_that_flower_cannot_check_is_refused(site, password):
     site.variables["HFR_FLOWER_PASSWORD"] = password
 
     assert "ASCII, without a comma" in site.hfr("role", "flower", code=2).stderr
+
+
+@pytest.mark.parametrize("app", [APP, ("--config", "celeryconfig")])
+def test_the_stock_command_listens_on_loopback_and_asks_for_the_password(site, app):
+    (port,) = free_ports(1)
+    site.variables |= {"HFR_FLOWER_PASSWORD": "petal", "PYTHONPATH": str(Path(__file__).parents[3])}
+    running = site.start(*app, "flower", f"--port={port}", program="celery")
+
+    wait_until(lambda: get(port, "/healthcheck"), 60)
+
+    listening = [c.laddr for c in psutil.Process(running.process.pid).net_connections() if c.status == "LISTEN"]
+    assert listening == [("127.0.0.1", port)]
+    assert get(port, "/api/tasks").status_code == 401
+    assert Flower(port, "petal").get("/api/tasks").status_code == 200
+
+
+def test_a_secret_in_a_request_is_kept_from_redis_and_from_flower(site, client, redis_url):
+    (port,) = free_ports(1)
+    site.variables |= {"FLOWER_PORT": str(port), "HFR_FLOWER_PASSWORD": "petal"}
+    called = call(site, "hfr.enqueue_run", **one_run(note="postgres://ann:hunter2@db"))
+    with redis.Redis.from_url(redis_url) as raw:
+        message = raw.lindex("celery", 0)
+    assert b"hunter2" not in message + base64.b64decode(json.loads(message)["body"])
+    site.start("role", "flower")
+    site.start("role", "export")
+    flower = Flower(port, "petal")
+    wait_until(flower.live_workers, 60)
+
+    sent = client.send_task("hfr.enqueue_run", kwargs=one_run(note="postgres://ann:hunter3@db"))
+
+    assert (client.AsyncResult(called).get(30)["added"], sent.get(30)["added"]) == (1, 1)
+    assert "ann:***@db" in wait_until(lambda: flower.tasks().get(sent.id, {}).get("kwargs"))
+    assert "hunter" not in json.dumps(flower.tasks())

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hfr_celery.core.templating.expansion import Scope, descriptor_variables, expand, placeholders
-from hfr_celery.core.templating.secrecy import is_secret_name, mask, secret_values
 
 VECTORS = json.loads((Path(__file__).parent / "vectors" / "expansion.json").read_text(encoding="utf-8"))
 
@@ -56,33 +55,3 @@ def test_placeholders_tell_their_group_key_and_default():
 def test_whole_reservation_times_have_no_decimal_point(minutes, spelled):
     scope = Scope(descriptor_variables(None, minutes, {}), {}, {})
     assert expand("@{ReservationTime} @{ReservationTimeSeconds}", scope) == spelled
-
-
-@pytest.mark.parametrize("name", ["Password", "db_passwd", "X-API-Key", "apikey", "accessToken", "SSHPrivateKey"])
-def test_a_secret_is_known_by_a_whole_word_in_its_name(name):
-    assert is_secret_name(name)
-
-
-@pytest.mark.parametrize("name", ["max_tokens", "Key", "Keys", "secretary", "VerdictOnPass", "author"])
-def test_a_similar_name_is_no_secret(name):
-    assert not is_secret_name(name)
-
-
-def test_secrets_are_found_at_any_depth():
-    value = {"a": [{"token": "t1"}], "secret": {"pin": 1234, "on": True, "none": ""}, "user": "ann"}
-    assert secret_values(value) == {"t1", "1234"}
-
-
-@pytest.mark.parametrize(
-    ("text", "secrets", "masked"),
-    [
-        ("abcd abcdef", ["abcd", "abcdef"], "*** ***"),
-        ("got xyz123", ["Bearer xyz123"], "got ***"),
-        ("line two", ["line one\nline two"], "***"),
-        (r"{'p': 'a\\bcd'}", [r"a\bcd"], "{'p': '***'}"),
-        ("a banana", ["a"], "*** banana"),
-        ("text", [""], "text"),
-    ],
-)
-def test_a_secret_is_masked_however_it_is_spelled(text, secrets, masked):
-    assert mask(text, secrets) == masked

@@ -4,9 +4,13 @@ import os
 from typing import Any
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
+import click
+from celery import signals
 from kombu import Exchange, Queue
 
 from hfr_celery import queues
+from hfr_celery.celery_settings.arguments import conceal_arguments
+from hfr_celery.celery_settings.flower import secure_stock_flower
 from hfr_celery.config.environment import Environment
 
 _RESULTS_KEPT_FOR = 7 * 24 * 3600
@@ -28,8 +32,19 @@ def celery_url(redis_url: str) -> str:
     return parts._replace(netloc=login + host, path=path, query=urlencode(query)).geturl()
 
 
+def _secure_stock_command() -> None:
+    """Celery's own commands read HFR's settings before they act, through `-A hfr_celery` or celeryconfig.py."""
+    context = click.get_current_context(silent=True)
+    command = context and (context.invoked_subcommand or context.command.name)
+    if command == "flower":
+        secure_stock_flower()
+    elif command == "call":
+        signals.before_task_publish.connect(conceal_arguments)
+
+
 def celery_settings() -> dict[str, Any]:
-    # These would override the settings below, and part the messages from the state.
+    _secure_stock_command()
+    # These variables would override the settings below, and part the messages from the state.
     for variable in ("BROKER_URL", "BROKER_READ_URL", "BROKER_WRITE_URL", "RESULT_BACKEND"):
         os.environ.pop(f"CELERY_{variable}", None)
     url = celery_url(Environment.read().store_url)

@@ -37,11 +37,11 @@ class Vault:
         try:
             return dict(json.loads((self._folder / Path(str(stored[_REFERENCE])).name).read_bytes()))
         except OSError as error:
-            advice = "a plan with secrets needs one HFR_STATE_DIR shared by the command and all workers"
+            advice = "give the sender and all workers one HFR_STATE_DIR, or write the secrets as @[Secret.name]"
             raise HfrError(f"cannot read secret values in {self._folder} ({error.strerror}); {advice}") from None
 
     def discard(self, before: float) -> None:
-        """Delete what was kept for a campaign that ended then."""
+        """Delete the files that were written before that time."""
         for file in self._folder.glob("*"):
             with suppress(OSError):
                 if file.stat().st_mtime < before:
