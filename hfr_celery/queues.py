@@ -25,6 +25,7 @@ class Task(StrEnum):
     EXPORT = "hfr.export"
     MONITOR = "hfr.monitor"
     RUN_STEPS = "hfr.run_steps"
+    COLLECT = "hfr.collect"
     SWEEP = "hfr.sweep"
     RESEND_REQUESTS = "hfr.resend_requests"
 
@@ -37,6 +38,7 @@ _QUEUES = {
     Task.TICK: Queue.TICK,
     Task.EXPORT: Queue.EXPORT,
     Task.MONITOR: Queue.EXPORT,
+    Task.COLLECT: Queue.EXPORT,
     Task.RUN_STEPS: Queue.STEPS,
     Task.SWEEP: Queue.STEPS,
 }
@@ -65,6 +67,7 @@ class CallPool(NamedTuple):
 
 
 WRITES, READS = CallPool("writes", 24), CallPool("reads", 6)
+COLLECTIONS = CallPool("collections", 8)  # of tests; on the export worker, far from any hand-over
 
 WORKER_QUEUES = {
     Role.CONTROL: (Queue.TICK, Queue.CONTROL),

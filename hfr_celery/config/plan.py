@@ -18,6 +18,7 @@ from pydantic_core import PydanticUseDefault
 
 from hfr_celery.config.descriptor import Descriptor
 from hfr_celery.config.document import Document
+from hfr_celery.config.results import Results
 from hfr_celery.config.steps import OrEmptyList, Step
 from hfr_celery.config.validation import FileModel, Name, any_case, validate
 from hfr_celery.errors import TOO_MANY_FAULTS, Fault, InputError
@@ -86,6 +87,8 @@ class Entry(FileModel):
     params: Annotated[Params, _OrDefault] = Field(default_factory=lambda: Params.model_validate({}))
     descriptor: DescriptorOrPath | None = None
     """Overrides the plan's descriptor; or the path of an ELCM descriptor."""
+    results: Results | None = None
+    """Where its runs leave their tests. It takes the place of the workflow's."""
 
 
 class RunEntry(Entry):
@@ -116,6 +119,8 @@ class WorkflowParameters(FileModel):
     """Run for each run, ahead of its own."""
     after: Steps = Field(default_factory=list)
     """Run for each run, ahead of its own."""
+    results: Results | None = None
+    """Where the runs leave their tests."""
 
 
 class Workflow(FileModel):

@@ -97,6 +97,7 @@ def _record(run: Run, testbeds: dict[str, dict[str, Any]], now: float) -> dict[s
         "number": run.number,
         "prio": run.prio,
         "verdict": run.verdict,
+        "tests": run.test_counts,
         "history": [
             {"at": wording.iso(e.at), "from": e.source, "to": e.target, "reason": e.reason, "hfr_id": e.hfr_id}
             for e in run.history
@@ -104,6 +105,8 @@ def _record(run: Run, testbeds: dict[str, dict[str, Any]], now: float) -> dict[s
     }
     if spec.late_inputs:
         record["planned_inputs"] = spec.inputs
+    if collection := attempt.collection:
+        record["collection"] = {"state": collection.state, "problem": collection.problem}
     if attempt.stages:
         record["steps"] = {name: {"verdict": s.verdict, "steps": s.steps} for name, s in attempt.stages.items()}
     return record

@@ -25,7 +25,7 @@ def artifacts_of(transport: Transport, github_id: int) -> list[Artifact]:
 
 def download_address(transport: Transport, artifact: Artifact) -> str:
     """It is on another host, needs no token, and lasts a minute."""
-    reply = transport.request("GET", f"/actions/artifacts/{artifact.id}/zip", allow_redirects=False, stream=True)
+    reply = transport.request("GET", f"/actions/artifacts/{artifact.id}/zip", allow_redirects=False)
     with reply:
         if not reply.is_redirect:
             raise UnavailableError(f"GitHub answered {reply.status_code} in place of the artifact's address")

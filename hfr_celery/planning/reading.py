@@ -18,6 +18,7 @@ from hfr_celery.core.templating.inputs import params_used_as_secrets, set_secret
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch, Planned, queue_order
 from hfr_celery.planning.programs import Programs, program_of
+from hfr_celery.planning.results import sources_of
 from hfr_celery.planning.specs import EntrySpecs
 
 MAX_RUNS = 100_000
@@ -68,18 +69,18 @@ def _count(plan: Plan) -> int:
 
 
 def _planned(batch: Batch, plan: Plan, programs: Programs, settings: Settings) -> Iterator[Planned]:
-    variables = {"TapFolder": settings.tap.folder, "TapResults": settings.tap.results}
     for name, workflow in plan.workflows.items():
         if workflow:
-            yield from _workflow_runs(batch, name, workflow, programs, variables)
+            yield from _workflow_runs(batch, name, workflow, programs, settings)
     for index, experiment in enumerate(plan.experiments):
         if experiment:
-            yield from _experiment_runs(("experiments", index), experiment, programs)
+            yield from _experiment_runs(batch, ("experiments", index), experiment, programs, settings)
 
 
 def _workflow_runs(
-    batch: Batch, name: str, workflow: Workflow, programs: Programs, variables: Mapping[str, object]
+    batch: Batch, name: str, workflow: Workflow, programs: Programs, settings: Settings
 ) -> Iterator[Planned]:
+    variables = {"TapFolder": settings.tap.folder, "TapResults": settings.tap.results}
     shared = workflow.parameters
     if "/" in name or name.startswith("."):
         batch.refuse(("workflows", name), f"name the workflow by its file alone, not as '{name}'")
@@ -99,17 +100,30 @@ def _workflow_runs(
         program.secret_inputs |= params_used_as_secrets([inputs, program.steps], program.params)
         specs = EntrySpecs(batch, location, entry, programs.register(program), variables)
         specs.check(shared)
-        yield from (Planned(spec, entry.params.prio, location) for spec in specs.specs(name, shared))
+        named_at = location if entry.results else ("workflows", name, "parameters")
+        results = sources_of(batch, named_at, entry.results or shared.results, program, settings)
+        yield from (Planned(spec, entry.params.prio, location) for spec in specs.specs(name, shared, results))
 
 
-def _experiment_runs(location: Location, experiment: Experiment, programs: Programs) -> Iterator[Planned]:
+def _experiment_runs(
+    batch: Batch, location: Location, experiment: Experiment, programs: Programs, settings: Settings
+) -> Iterator[Planned]:
     descriptor, params = programs.descriptor(experiment.descriptor, location), experiment.params
     program = program_of(descriptor, {StageName.EXPERIMENT: programs.experiment_steps(descriptor, location)})
     program.secret_inputs = params_used_as_secrets(program.steps, program.params)
     key, estimate = programs.register(program), params.estimate and params.estimate * 60
+    results = sources_of(batch, location, experiment.results, program, settings)
     for repeat in range(params.repeat):
         node = experiment.node or NO_NODE
-        spec = Spec(node, experiment.name, program=key, stages=tuple(program.steps), repeat=repeat, estimate=estimate)
+        spec = Spec(
+            node,
+            experiment.name,
+            program=key,
+            stages=tuple(program.steps),
+            results=results,
+            repeat=repeat,
+            estimate=estimate,
+        )
         yield Planned(spec, params.prio, location)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from hfr_celery.config.document import Location
 from hfr_celery.config.plan import RunEntry, WorkflowParameters
 from hfr_celery.config.validation import nearest
+from hfr_celery.core.model.collection import Sources
 from hfr_celery.core.model.runs import Spec, StageName
 from hfr_celery.core.templating.expansion import Placeholder, Scope, expand, placeholders
 from hfr_celery.core.templating.inputs import NAME_FIELD, planned_variables, run_name, run_variables, slice_variables
@@ -48,7 +49,7 @@ class EntrySpecs:
             for placeholder in found:
                 self._check_placeholder(key, text[placeholder.start : placeholder.end], placeholder)
 
-    def specs(self, workflow: str, parameters: WorkflowParameters) -> Iterator[Spec]:
+    def specs(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Iterator[Spec]:
         params = self._entry.params
         for values in itertools.product(*self._entry.inputs.values()):
             written = dict(zip(self._entry.inputs, values, strict=True))
@@ -71,6 +72,7 @@ class EntrySpecs:
                     id_input=parameters.id_input or "",
                     program=self._program_key,
                     stages=tuple(self._program.steps),
+                    results=results,
                     repeat=repeat,
                     estimate=params.estimate and params.estimate * 60,
                 )

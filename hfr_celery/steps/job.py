@@ -23,6 +23,7 @@ class Job:
     kill: threading.Event = field(default_factory=threading.Event)  # stops those with NoStop; set `cancel` too
     log: Callable[[str], None]  # gets finished, masked lines, one at a time
     on_failure: Callable[[FailedStep], None] = lambda _: None  # is told of each step that fails
+    keep_tests: Callable[[Path], None] = lambda _: None  # gets each file of tests that a step has written
     secrets: Collection[str] = field(default=(), repr=False)  # more values to mask
 
 

@@ -41,6 +41,13 @@ def run_steps(context: ServiceContext, run: int) -> None:
     runner.run_due_stage(context, run)
 
 
+@hint(Task.COLLECT)
+def collect(context: ServiceContext) -> None:
+    from hfr_celery.service.collecting import collector  # only a plan with `results` needs all that this imports
+
+    collector.drain(context)
+
+
 @hint(Task.SWEEP)
 def sweep(context: ServiceContext) -> None:
     from hfr_celery.service.stages import runner

@@ -2,7 +2,7 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -42,15 +42,16 @@ class Sheet(Record):
     def passes(self) -> list[str]:
         return zlib.decompress(self.packed_passes).decode().split("\n") if self.passed_count else []
 
-    def case(self, test: str) -> Case | None:
+    def outcome_of(self, test: str, passes: Container[str]) -> tuple[Outcome | None, str]:
+        """With its message. `passes` are this sheet's, so that many questions unpack them once."""
         for outcome, messages in (
             (Outcome.FAILED, self.failed),
             (Outcome.SKIPPED, self.skipped),
             (Outcome.RETRIED, self.retried),
         ):
             if test in messages:
-                return Case(test, outcome, messages[test])
-        return Case(test, Outcome.PASSED) if test in self.passes() else None
+                return outcome, messages[test]
+        return Outcome.PASSED if test in passes else None, ""
 
 
 def sheet_of(cases: Iterable[Case]) -> Sheet:

@@ -34,9 +34,10 @@ def due(run: Run, conditions: Conditions) -> Attempt | None:
     return None
 
 
-def looked(run: Run, attempt: Attempt, conditions: Conditions, look: Look) -> None:
+def looked(run: Run, attempt: Attempt, conditions: Conditions, look: Look) -> bool:
+    """Returns whether the collection is settled."""
     if not (collection := attempt.collection) or not collection.is_pending:
-        return
+        return True
     now, policy, sources = conditions.now, conditions.policy, run.spec.results or Sources()
     if look.unfetched and collection.looked_at is not None:
         # A longer gap is time in which HFR was stopped, or GitHub was down.
@@ -45,12 +46,13 @@ def looked(run: Run, attempt: Attempt, conditions: Conditions, look: Look) -> No
     collection.problem = "; ".join(filter(None, (look.unfetched, look.unreadable, look.absent)))
     if look.unfetched:
         if collection.failing_for < _PATIENCE * policy.settle_time:
-            return
+            return False
     elif collection.problem and look.can_change:
         collection.absent_since = collection.absent_since or now
         if now - collection.absent_since < (_WAIT * policy.settle_time if sources.wait is None else sources.wait):
-            return
+            return False
     _settle(run, attempt, collection, look, now)
+    return True
 
 
 def give_up(run: Run, now: float, reason: str) -> bool:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from functools import partial
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import actions, following, stages
+from hfr_celery.core.lifecycle import actions, collecting, following, stages
 from hfr_celery.core.lifecycle.actions import Action, Call
 from hfr_celery.core.model.runs import Attempt, Run
 from hfr_celery.github.errors import UnavailableError
-from hfr_celery.queues import READS, WRITES, CallPool, Task
+from hfr_celery.queues import COLLECTIONS, READS, WRITES, CallPool, Task
 from hfr_celery.service.changes import update, update_attempt
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import availability
@@ -22,17 +22,22 @@ POOLS = {pool.name: pool for pool in (READS, WRITES)}
 
 def offer(context: ServiceContext, runs: Iterable[Run], conditions: Conditions) -> None:
     """Hand whatever is due for these runs to other tasks."""
-    due: dict[CallPool, dict[int, int]] = {READS: {}, WRITES: {}}
+    due: dict[CallPool, dict[int, int]] = {READS: {}, WRITES: {}, COLLECTIONS: {}}
     for run in runs:
         if action := actions.next_action(run, conditions):
             due[_pool_of(action)][run.number] = run.rank
+        if collecting.due(run, conditions):
+            due[COLLECTIONS][run.number] = run.rank
         if stages.due(run):
             context.send_periodic(Task.RUN_STEPS, run=run.number)
     for pool, ranks in due.items():
         if ranks:
             context.store.control.add_due(pool.name, ranks)
         for _ in range(min(len(ranks), pool.threads)):
-            context.send(Task.ADVANCE, pool=pool.name)
+            if pool is COLLECTIONS:
+                context.send_periodic(Task.COLLECT)
+            else:
+                context.send(Task.ADVANCE, pool=pool.name)
 
 
 def advance_now(context: ServiceContext, run: Run) -> None:

@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
-from typing import Any
+from dataclasses import replace
 
 from redis import RedisError
 
@@ -15,17 +15,18 @@ from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName
-from hfr_celery.core.model.views import log_url
+from hfr_celery.core.templating.expansion import expand
 from hfr_celery.core.templating.secrecy import secret_values
 from hfr_celery.errors import HfrError
 from hfr_celery.queues import STAGES_AT_ONCE, Role
 from hfr_celery.service.changes import update
+from hfr_celery.service.collecting.inbox import Inbox
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import management
 from hfr_celery.service.github import calls
 from hfr_celery.service.queries.step_logs import log_path, results_folder
 from hfr_celery.service.stages.log import StageLog
-from hfr_celery.service.stages.variables import load_program, scope_of, stored_values, temp_root
+from hfr_celery.service.stages.variables import load_program, placed_variables, scope_of, stored_values, temp_root
 from hfr_celery.steps.engine import Job, execute
 
 log = logging.getLogger(__name__)
@@ -70,6 +71,7 @@ class _StageRun:
         self._temp = temp_root(context) / attempt.hfr_id
         path = log_path(context.environment, attempt.hfr_id, name)
         self._log = StageLog(path, context.store.runs.step_logs, attempt.hfr_id, name)
+        self._inbox = Inbox(context.environment, attempt.hfr_id)
         self._cancel, self._kill, self._over = threading.Event(), threading.Event(), threading.Event()
         self._deadline: float | None = None
 
@@ -96,8 +98,11 @@ class _StageRun:
             scope = scope_of(context, self._run, self._attempt, program)
             self._temp.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._deadline = program.time_limit and time.monotonic() + program.time_limit
+            is_before = self._name is StageName.BEFORE
+            placed = {} if is_before else placed_variables(context, self._run, self._attempt)
+            self._inbox.begin()
             job = Job(
-                variables={**scope.variables, **self._late_variables()},
+                variables={**scope.variables, **placed},
                 params=scope.params,
                 published=scope.published,
                 settings=context.settings,
@@ -108,28 +113,22 @@ class _StageRun:
                 kill=self._kill,
                 log=self._log.add,
                 on_failure=self._log.add_failure,
+                keep_tests=self._inbox.add if self._run.spec.results and not is_before else lambda _: None,
                 secrets=secret_values(program.secret_inputs),
             )
             outcome = execute([Step.model_validate(step) for step in program.steps[self._name]], job)
             result.verdict, result.steps = outcome.verdict, outcome.steps[-100:]
             result.files = [str(file) for file in outcome.files]
-            if self._name is StageName.BEFORE:
+            if is_before:
                 result.published = stored_values(context, outcome.published, outcome.published_secrets)
+            elif (results := self._run.spec.results) and results.file:
+                at_end = replace(scope, variables=job.variables, published=outcome.published)
+                self._inbox.add_matching(expand(results.file, at_end), self._temp)
         except (HfrError, OSError) as error:
             self._log.add(f"ERROR the steps cannot run: {error}")
             result.verdict = context.settings.verdict_on_error
             return True
         return outcome.aborted
-
-    def _late_variables(self) -> dict[str, Any]:
-        attempt, variables = self._attempt, dict[str, Any]()
-        if self._name is not StageName.BEFORE:
-            host = attempt.machine.rpartition(":")[0] if attempt.machine else ""
-            variables |= {"Testbed": attempt.testbed, "TestbedHost": host}
-        if github := attempt.github:
-            logs = log_url(self._context.settings.policy.log_url, attempt.name or self._run.spec.name, attempt)
-            variables |= {"RunId": github.id, "RunUrl": github.html_url or "", "LogUrl": logs or ""}
-        return variables
 
     def _report(self, result: Stage, aborted: bool) -> None:
         def end(run: Run, conditions: Conditions) -> None:

@@ -7,6 +7,7 @@ import msgspec
 
 from hfr_celery.config.named_secrets import named_secrets, why_missing
 from hfr_celery.core.model.runs import Attempt, Program, Run, StageName
+from hfr_celery.core.model.views import log_url
 from hfr_celery.core.templating.expansion import Scope, expand, placeholders
 from hfr_celery.core.templating.inputs import planned_variables, run_name, run_variables, slice_variables
 from hfr_celery.core.templating.secrecy import secret_values
@@ -48,6 +49,16 @@ def scope_of(context: ServiceContext, run: Run, attempt: Attempt, program: Progr
         "TapResults": tap.results,
     }
     return Scope(variables, program.params, published, named_secrets())
+
+
+def placed_variables(context: ServiceContext, run: Run, attempt: Attempt) -> dict[str, object]:
+    """Those that are known only once the attempt has its testbed, or its run on GitHub."""
+    host = attempt.machine.rpartition(":")[0] if attempt.machine else ""
+    variables: dict[str, object] = {"Testbed": attempt.testbed, "TestbedHost": host}
+    if github := attempt.github:
+        logs = log_url(context.settings.policy.log_url, attempt.name or run.spec.name, attempt)
+        variables |= {"RunId": github.id, "RunUrl": github.html_url or "", "LogUrl": logs or ""}
+    return variables
 
 
 def stored_values(context: ServiceContext, published: dict[str, Any], secrets: list[str]) -> dict[str, Any]:

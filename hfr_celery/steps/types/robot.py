@@ -48,6 +48,8 @@ class RobotFramework(StepType):
         earlier = _written_at(output)
         take = functools.partial(context.log, prefix="[CLI]")
         run_program(context, self._command(folder), self.cwd, take, context.check_stop)
+        if _written_at(output) not in (None, earlier):
+            context.job.keep_tests(output)
         if self.gather_results and (reports := [folder / name for name in _REPORTS if (folder / name).is_file()]):
             gather_archive(context, folder.with_name(f"{folder.name}.zip"), reports)
         if {self.verdict_on_pass, self.verdict_on_fail} != {Verdict.NOT_SET}:

@@ -1,0 +1,1 @@
+"""Collects the tests that attempts have left."""
