@@ -12,6 +12,7 @@ class Fault(NamedTuple):
     source: str
     line: int | None
     cause: str
+    key: str = ""  # the key that is repeated, if that is the fault
 
     def __str__(self) -> str:
         return f"{self.source}:{self.line}: {self.cause}" if self.line else f"{self.source}: {self.cause}"

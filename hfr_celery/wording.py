@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from hfr_celery.core.forecast.summary import CampaignForecast
+from hfr_celery.core.model.holds import Hold, HoldPhase
 
 
 def clock(seconds: float) -> str:
@@ -49,6 +50,16 @@ def change(source: str | None, target: str) -> str:
 
 def node_name(node: str) -> str:
     return node or "(no node)"
+
+
+def hold(hold: Hold) -> str:
+    """Such as "held by alice until Mon 2027-01-04 18:00 UTC: new NIC"."""
+    words = ["to be held" if hold.granted_at is None else "held"]
+    words += [f"by {hold.by}"] if hold.by else []
+    words += [f"from {moment(hold.start)}"] if hold.start and hold.granted_at is None else []
+    words += [f"until {moment(hold.until)}"] if hold.until else [f"for {span(hold.seconds)}"] if hold.seconds else []
+    words += ["(lent for a job)"] if hold.phase in (HoldPhase.LENT, HoldPhase.BORROWED) else []
+    return f"{' '.join(words)}: {hold.reason}"
 
 
 def forecast(forecast: CampaignForecast) -> str:

@@ -140,9 +140,7 @@ def _took(run: RunView, now: float) -> str:
 
 def _about(testbed: TestbedView) -> str:
     parts = [testbed.problem]
-    if testbed.hold:
-        until = f" until {wording.moment(testbed.hold.until)}" if testbed.hold.until else ""
-        parts.append(f"{'held' if testbed.is_held else 'to be held'}{until}: {testbed.hold.reason}")
+    parts += map(wording.hold, [*filter(None, [testbed.hold]), *testbed.waiting_holds])
     if testbed.run:
         parts.append(f"run {testbed.run}{' (ended)' if testbed.is_leftover else ''}")
     elif testbed.status == "reserved" and not testbed.is_held:

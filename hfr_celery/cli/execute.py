@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from hfr_celery.config.descriptor import Descriptor
     from hfr_celery.config.settings import Settings
     from hfr_celery.config.steps import Step
+    from hfr_celery.core.model.host_keys import Pins
     from hfr_celery.steps.job import Job, Outcome
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -66,6 +67,12 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
 
     if warning := descriptor.warning():
         warn(f"warning: {warning}")
+
+    def pinned_keys() -> "Pins | None":
+        from hfr_celery.local.host_keys import pins_if_any
+
+        return pins_if_any(environment)
+
     with tempfile.TemporaryDirectory(prefix="hfr-", ignore_cleanup_errors=True) as temp_folder:
         variables = descriptor_variables(descriptor.application, descriptor.reservation_time, values)
         variables |= {"ExecutionId": execution_id, "TempFolder": temp_folder, "SliceId": None, "DeployedSliceId": None}
@@ -75,7 +82,8 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
             settings=settings,
             temp_folder=Path(temp_folder),
             results_folder=environment.state_dir / "exec" / execution_id,
-            known_hosts=environment.state_dir / "known_hosts",
+            host_keys=pinned_keys,
+            known_hosts=environment.known_hosts,
             log=log,
         )
         outcome = _execute_until_signalled(steps, job)

@@ -1,6 +1,8 @@
 """`hfr testbed`."""
 
+import getpass
 import re
+from datetime import datetime
 
 import click
 
@@ -48,26 +50,40 @@ def list_testbeds(as_json: bool) -> None:
 @testbed_command.command()
 @click.argument("name")
 @click.option("--reason", required=True, help="Why, for others to read.")
-@click.option("--for", "time", metavar="TIME", help="Such as 90m, 4h or 2d.")
-def hold(name: str, reason: str, time: str | None) -> None:
-    """Reserve a testbed's machine as soon as its current job ends.
+@click.option("--for", "time", metavar="TIME", help="From when the machine is taken, such as 90m, 4h or 2d.")
+@click.option("--start", metavar="WHEN", help="Not before then: '2027-01-31 09:00', or a time from now such as 2h.")
+@click.option("--by", metavar="NAME", help="Who holds it. By default, your user name.")
+@click.option("--replace", is_flag=True, help="Replace the hold that the testbed has.")
+def hold(name: str, reason: str, time: str | None, start: str | None, by: str | None, replace: bool) -> None:
+    """Reserve a testbed, or any machine of a node, as soon as it is free.
 
     It is a real reservation, so every job keeps off. It ends at its time, or with `hfr testbed release`.
 
     \b
     Examples:
       hfr testbed hold lf_2n_icx_testbed212 --reason "new NIC" --for 4h
+      hfr testbed hold 2n-icx --reason debugging --start "2027-01-31 09:00" --for 2h
     """
-    from hfr_celery.local.watching import open_watched, wait_for_machine
-    from hfr_celery.service.commands import testbed_control
+    from hfr_celery.local.watching import open_watched, wait_for_hold
+    from hfr_celery.service.commands import holding
 
     seconds = None if time is None else _seconds(time)
     with open_watched(name) as context:
-        order = testbed_control.hold(context, name, reason, seconds)
-        machine = wait_for_machine(context.store, name, lambda machine: not machine.is_free)
-        is_held = machine.reservation and context.store.lab.own_files().hold in machine.reservation.files
-    until = f"until {wording.moment(order.until)}" if order.until else "until it is released"
-    say(f"{name} is held {until}." if is_held else f"{name} will be held once HFR sees it free, {until}.")
+        store, lab = context.store, context.store.lab.layout()
+        testbed, _ = holding.find_target(lab, name)
+        earlier = store.orders.holds().get(testbed.machine) if testbed else None
+        begins = None if start is None else _start(start, store.control.now())
+        who = _user_name() if by is None else by
+        order = holding.hold(context, name, reason, seconds, by=who, start=begins, replace=replace)
+        granted = None if order.start else wait_for_hold(store, order)
+    if earlier:
+        say(f"{name} {'was' if replace else 'is already'} {wording.hold(earlier)}.")
+    if granted:
+        say(f"{lab.testbed_name(granted[0], order.node)} is {wording.hold(granted[1])}.")
+    else:
+        when = f"from {wording.moment(order.start)} on" if order.start else "once HFR sees it free"
+        lasting = f"for {wording.span(seconds)} from when it is taken" if seconds else "until it is released"
+        say(f"{name if testbed else f'A machine of {name}'} will be held {when}, {lasting}.")
 
 
 @testbed_command.command()
@@ -80,18 +96,18 @@ def release(name: str, yes: bool) -> None:
     Examples:
       hfr testbed release lf_2n_icx_testbed212
     """
-    from hfr_celery.local.watching import open_watched, wait_for_machine
-    from hfr_celery.service.commands import testbed_control
+    from hfr_celery.local.watching import open_watched, wait_for_machine, wait_for_orders
+    from hfr_celery.service.commands import holding, testbed_control
 
     with open_watched(name) as context:
         store = context.store
-        if testbed_control.end_hold(context, name):
-            own = store.lab.own_files().hold
-            wait_for_machine(
-                store, name, lambda machine: not (machine.reservation and own in machine.reservation.files)
-            )
-            say(f"The hold on {name} is ended.")
+        testbed, _ = holding.find_target(store.lab.layout(), name)
+        if ended := holding.end_hold(context, name):
+            wait_for_orders(store)
+            say(f"The hold on {name} is ended. It was {wording.hold(ended)}.")
             return
+        if not testbed:
+            raise InputError(f"no hold has asked for the node {name}; name a testbed")
         if not (reservation := testbed_control.removable_reservation(store, name)):
             say(f"{name} is not reserved.")
             return
@@ -108,7 +124,9 @@ def release(name: str, yes: bool) -> None:
 @click.argument("name")
 @options.yes
 def trust(name: str, yes: bool) -> None:
-    """Accept a testbed's changed host key.
+    """Accept the changed host key of a testbed, or of another HOST:PORT.
+
+    It then holds for watching the testbed and for Run.CliSsh alike.
 
     \b
     Examples:
@@ -118,11 +136,9 @@ def trust(name: str, yes: bool) -> None:
     from hfr_celery.service.commands import testbed_control
 
     with open_watched(name) as context:
-        _, machine = testbed_control.find_testbed(context.store, name)
-        if not machine.offered_key:
-            raise InputError(f"{name} has not shown a changed host key")
-        confirm([f"{name} now has the key {machine.offered_key}. HFR will send it the testbed's login."], yes)
-        testbed_control.trust(context.store, name, machine.offered_key)
+        key = testbed_control.refused_key(context.store, name)
+        confirm([f"{key.address} now has the key {key.fingerprint}. HFR will send it the login."], yes)
+        context.store.host_keys.trust(key)
     say(f"The new key of {name} is trusted.")
 
 
@@ -131,3 +147,20 @@ def _seconds(text: str) -> float:
     if not re.fullmatch(f"(?:{_AMOUNT})+", text):
         raise InputError(f"--for takes a time such as 45s, 90m, 4h or 1d12h, not '{text}'")
     return sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text))
+
+
+def _start(text: str, now: float) -> float:
+    try:
+        return now + _seconds(text)
+    except InputError:
+        try:
+            return datetime.fromisoformat(text.strip()).timestamp()
+        except (ValueError, OverflowError):
+            raise InputError(f"--start takes 2027-01-31 09:00, or a time from now such as 2h, not '{text}'") from None
+
+
+def _user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have none
+        return ""

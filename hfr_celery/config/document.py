@@ -214,7 +214,7 @@ class _Builder:
                 if not all(isinstance(base, _Mapping) for base in merged):
                     raise self.refusal(event, "<< merges only mappings")
             elif key in entries:
-                self.faults.append(Fault(self.source, line, f"'{key}' is repeated from line {entries.lines[key]}"))
+                self.faults.append(Fault(self.source, line, f"'{key}' is repeated from line {entries.lines[key]}", key))
             else:
                 entries[key], entries.lines[key] = value, line
         for base in merged:

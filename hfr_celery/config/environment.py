@@ -72,6 +72,11 @@ class Environment:
         )
 
     @property
+    def known_hosts(self) -> Path:
+        """The host keys that were met without a Redis to pin them in."""
+        return self.state_dir / "known_hosts"
+
+    @property
     def store_url(self) -> str:
         return self.redis_url or socket_url(self.private_socket)
 

@@ -9,8 +9,8 @@ from pydantic_core import core_schema
 from hfr_celery.config.descriptor import Descriptor
 from hfr_celery.config.plan import Plan
 from hfr_celery.config.settings import Settings
+from hfr_celery.config.testbed_file import Topology
 from hfr_celery.config.testcases import TestCaseFile
-from hfr_celery.config.topology import Topology
 
 _MODELS: dict[str, type[BaseModel]] = {
     "settings": Settings,

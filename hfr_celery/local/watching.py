@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from hfr_celery.config.environment import Environment
 from hfr_celery.core.lifecycle import operations
+from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Machine, Problem
 from hfr_celery.core.placement.orders import due_command
 from hfr_celery.local.access import open_context
@@ -19,8 +20,8 @@ _WAIT_FOR_ALL, _WAIT_FOR_ONE = 3, 12
 
 
 @contextmanager
-def open_watched(testbed: str | None = None) -> Iterator[ServiceContext]:
-    """Gives a context once `testbed`, or every testbed, has been looked at."""
+def open_watched(name: str | None = None) -> Iterator[ServiceContext]:
+    """Gives a context once the testbed or node of that name, or else every testbed, has been looked at."""
     has_settings = Environment.read().config_path.exists()
     with open_context(create=has_settings) as context, ExitStack() as cleanup:
         store = context.store
@@ -30,8 +31,10 @@ def open_watched(testbed: str | None = None) -> Iterator[ServiceContext]:
             files = read_testbeds(context.settings.dir_testbeds)
             store.watching.publish_layout(sorted((file.testbed for file in files), key=lambda found: found.name))
             cleanup.enter_context(_watching(context))
-        if testbed:
-            wait_for_machine(store, testbed, lambda machine: machine.was_tried)
+        if name:
+            lab = store.lab.layout()
+            names = {testbed.machine for testbed in lab.testbeds if name in (testbed.name, testbed.node)}
+            _wait_while_watched(store, lambda: all(m.was_tried for m in store.lab.machines(names).values()))
         elif store.lab.is_watched():
             _wait(lambda: _is_in_order(store), _WAIT_FOR_ALL)
         yield context
@@ -69,13 +72,46 @@ def wait_for_machine(store: Store, testbed: str, condition: Callable[[Machine], 
     return find_testbed(store, testbed)[1]
 
 
+def wait_for_hold(store: Store, order: Hold) -> tuple[str, Hold] | None:
+    """The machine and the hold, if it can be granted now."""
+    lab, own_file = store.lab.layout(), store.lab.own_files().hold
+
+    def placed() -> tuple[str, Hold] | None:
+        return next((entry for entry in store.orders.holds().items() if entry[1].since == order.since), None)
+
+    def is_decided() -> bool:
+        if not (found := placed()):
+            names = set(lab.machines_of(order.node)) - store.orders.holds().keys()
+            machines = store.lab.machines(names - store.lab.locks(names).keys())
+            return not any(machine.is_free for machine in machines.values()) and not placed()
+        machine = store.lab.machines([found[0]])[found[0]]
+        is_others = machine.reservation is not None and own_file not in machine.reservation.files
+        is_out_of_reach = is_others or machine.problem is not None or found[0] in store.orders.standing().in_use
+        return found[1].granted_at is not None or is_out_of_reach
+
+    _wait_while_watched(store, is_decided)
+    return found if (found := placed()) and found[1].granted_at is not None else None
+
+
+def wait_for_orders(store: Store) -> None:
+    """Until the watcher has done what is due on the machines that it sees."""
+    _wait_while_watched(store, lambda: not _has_due_command(store))
+
+
+def _wait_while_watched(store: Store, condition: Callable[[], bool]) -> None:
+    _wait(lambda: condition() or not store.lab.is_watched(), _WAIT_FOR_ONE)
+
+
+def _has_due_command(store: Store) -> bool:
+    orders, own_files, now = store.orders.standing(), store.lab.own_files(), store.control.now()
+    machines = store.lab.machines(store.lab.layout().on_machine)
+    return any(due_command(name, machine, orders, own_files, now) for name, machine in machines.items())
+
+
 def _is_in_order(store: Store) -> bool:
     """Every machine has been seen, and what was due on it, such as the end of a hold, is done."""
-    orders, own_files, now = store.orders.standing(), store.lab.own_files(), store.control.now()
-    return store.lab.has_layout() and all(
-        machine.was_tried and not due_command(name, machine, orders, own_files, now)
-        for name, machine in store.lab.machines(store.lab.layout().on_machine).items()
-    )
+    machines = store.lab.machines(store.lab.layout().on_machine).values()
+    return store.lab.has_layout() and all(machine.was_tried for machine in machines) and not _has_due_command(store)
 
 
 @contextmanager

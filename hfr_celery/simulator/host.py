@@ -138,7 +138,7 @@ class Host:
 
     async def _serve_command(self, channel: asyncssh.SSHServerProcess[bytes]) -> None:
         self.commands.append(channel.command or "")
-        shell = asyncio.create_task(run_command(channel, self.reservation_dir))
+        shell = asyncio.create_task(run_command(channel, self.reservation_dir, self._command_ended))
         self._shells.add(shell)
         shell.add_done_callback(self._shells.discard)
         status = await shell

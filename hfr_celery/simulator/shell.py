@@ -4,6 +4,7 @@ import asyncio
 import os
 import signal
 from asyncio.subprocess import PIPE, Process
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +14,9 @@ RESERVATION_DIR = b"/tmp/reservation_dir"
 _CHUNK = 2**16
 
 
-async def run_command(channel: asyncssh.SSHServerProcess[bytes], reservation_dir: Path) -> int:
+async def run_command(
+    channel: asyncssh.SSHServerProcess[bytes], reservation_dir: Path, on_output: Callable[[], None]
+) -> int:
     """Serve `channel` until its command ends or it closes, with `reservation_dir` standing in for the lab's path."""
     stand_in = bytes(reservation_dir)
     command = (channel.command or "exec bash").encode().replace(RESERVATION_DIR, stand_in)
@@ -34,7 +37,8 @@ async def run_command(channel: asyncssh.SSHServerProcess[bytes], reservation_dir
     closed.add_done_callback(lambda _: _kill_group(shell))
     try:
         await asyncio.gather(
-            _report(shell.stdout, channel.stdout, stand_in), _report(shell.stderr, channel.stderr, stand_in)
+            _report(shell.stdout, channel.stdout, stand_in, on_output),
+            _report(shell.stderr, channel.stderr, stand_in, on_output),
         )
         status = await shell.wait()
     finally:
@@ -56,9 +60,12 @@ async def _feed(client: asyncssh.SSHReader[bytes], shell: asyncio.StreamWriter, 
     shell.close()
 
 
-async def _report(shell: asyncio.StreamReader, client: asyncssh.SSHWriter[bytes], stand_in: bytes) -> None:
+async def _report(
+    shell: asyncio.StreamReader, client: asyncssh.SSHWriter[bytes], stand_in: bytes, on_output: Callable[[], None]
+) -> None:
     # Reads on after the client has gone: a process counts as ended only when its pipes are empty.
     while chunk := await shell.read(_CHUNK):
+        on_output()  # a shell that stays open may have changed the reservation
         with suppress(OSError, asyncssh.Error):
             client.write(chunk.replace(stand_in, RESERVATION_DIR))
             await client.drain()

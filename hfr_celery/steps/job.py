@@ -5,7 +5,9 @@ from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from hfr_celery.config.logins import Login
 from hfr_celery.config.settings import Settings
+from hfr_celery.core.model.host_keys import Pins
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
 
@@ -18,7 +20,9 @@ class Job:
     settings: Settings
     temp_folder: Path  # the caller creates and removes it
     results_folder: Path  # gathered files are copied here; created when first needed
-    known_hosts: Path  # host keys are pinned here on first contact
+    host_keys: Callable[[], Pins | None] = lambda: None  # where host keys are pinned; None if there is no Redis
+    known_hosts: Path  # where they are pinned otherwise
+    testbed_login: Login | None = None
     cancel: threading.Event = field(default_factory=threading.Event)  # stops the steps without NoStop
     kill: threading.Event = field(default_factory=threading.Event)  # stops those with NoStop; set `cancel` too
     log: Callable[[str], None]  # gets finished, masked lines, one at a time

@@ -11,6 +11,7 @@ from hfr_celery.store import keys
 from hfr_celery.store.campaigns import Campaigns
 from hfr_celery.store.codec import Client
 from hfr_celery.store.control import Control
+from hfr_celery.store.host_keys import HostKeys
 from hfr_celery.store.lab import LabView
 from hfr_celery.store.notices import Notices
 from hfr_celery.store.orders import Orders
@@ -38,6 +39,7 @@ class Store:
         self.runs, self.campaigns = Runs(client), Campaigns(client)
         self.lab, self.orders, self.watching = LabView(client), Orders(client), Watching(client)
         self.control, self.notices, self.requests = Control(client, self.lab), Notices(client), Requests(client)
+        self.host_keys = HostKeys(client)
 
     def check_format(self) -> None:
         """Mark an empty store as ours, migrate one that an earlier HFR has written, and refuse a later one's."""
@@ -55,7 +57,9 @@ class Store:
 
     def end_leases(self) -> None:
         """For one who knows that no worker is alive, so that the next need not wait for them to run out."""
-        self._redis.delete(keys.WATCHER, keys.mutex("tick"), keys.mutex("export"), keys.mutex("notifications"))
+        self._redis.delete(
+            keys.WATCHER, keys.WATCHER_RENEWAL, keys.mutex("tick"), keys.mutex("export"), keys.mutex("notifications")
+        )
 
     def close(self) -> None:
         self._redis.close()

@@ -1,13 +1,17 @@
 """What the watcher is asked to do on the machines."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from typing import TypeVar
 
-from hfr_celery.core.model.machines import Hold
+from hfr_celery.core.model.holds import Hold, Holds, WaitingHold
+from hfr_celery.core.model.lab import is_hostless
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.placement.orders import Removal, StandingOrders
 from hfr_celery.store import keys
-from hfr_celery.store.codec import Client, decode, decode_hash, encode, text_hash
+from hfr_celery.store.codec import Client, decode, decode_hash, decode_optional, encode, text_hash
 from hfr_celery.store.transactions import wake_watcher
+
+T = TypeVar("T")
 
 
 class Orders:
@@ -15,19 +19,41 @@ class Orders:
         self._redis = redis
 
     def standing(self) -> StandingOrders:
-        pipe = self._redis.pipeline()
-        for key in (keys.HOLDS, keys.WANTED, keys.REMOVALS, keys.HOST_KEYS):
-            pipe.hgetall(key)
-        holds, wanted, removals, host_keys = pipe.execute()
-        return StandingOrders(
-            decode_hash(holds, Hold), text_hash(wanted), decode_hash(removals, Removal), text_hash(host_keys)
-        )
+        pipe = self._redis.pipeline().hgetall(keys.HOLDS).hgetall(keys.WANTED).hgetall(keys.REMOVALS)
+        raw_holds, raw_wanted, removals = pipe.execute()
+        holds, wanted = decode_hash(raw_holds, Hold), text_hash(raw_wanted)
+        hostless = [machine for machine in holds if is_hostless(machine) and machine not in wanted]
+        in_use = frozenset(machine for machine in hostless if self._redis.exists(keys.lock(machine)))
+        return StandingOrders(holds, wanted, decode_hash(removals, Removal), in_use)
 
     def holds(self) -> dict[str, Hold]:
+        """By machine, without those that are still waiting for one."""
         return decode_hash(self._redis.hgetall(keys.HOLDS), Hold)
 
+    def all_holds(self) -> Holds:
+        return _decode_holds(*self._redis.pipeline().hgetall(keys.HOLDS).get(keys.WAITING_HOLDS).execute())
+
+    def change_holds(self, rule: Callable[[Holds], T]) -> T:
+        """`rule` changes the holds in place. It may be called several times, and only its last call counts."""
+
+        def change(pipe: Client) -> T:
+            raw = pipe.hgetall(keys.HOLDS), pipe.get(keys.WAITING_HOLDS)
+            before, after = _decode_holds(*raw), _decode_holds(*raw)
+            result = rule(after)
+            pipe.multi()
+            if after != before:
+                pipe.delete(keys.HOLDS).set(keys.WAITING_HOLDS, encode(after.waiting))
+                for machine, hold in after.placed.items():
+                    pipe.hset(keys.HOLDS, machine, encode(hold))
+                wake_watcher(pipe)
+            return result
+
+        result: T = self._redis.transaction(change, keys.HOLDS, keys.WAITING_HOLDS, value_from_callable=True)
+        return result
+
     def hold(self, machine: str, hold: Hold) -> None:
-        self._order(keys.HOLDS, machine, encode(hold))
+        """Unless the machine has one already."""
+        self.change_holds(lambda holds: holds.placed.setdefault(machine, hold))
 
     def end_hold(self, machine: str, hold: Hold) -> None:
         self._withdraw(keys.HOLDS, machine, hold)
@@ -37,15 +63,6 @@ class Orders:
 
     def end_removal(self, machine: str, removal: Removal) -> None:
         self._withdraw(keys.REMOVALS, machine, removal)
-
-    def pin_first_keys(self, fingerprints: Mapping[str, str]) -> None:
-        pipe = self._redis.pipeline()
-        for machine, fingerprint in fingerprints.items():
-            pipe.hsetnx(keys.HOST_KEYS, machine, fingerprint)
-        pipe.execute()
-
-    def trust(self, machine: str, fingerprint: str) -> None:
-        self._order(keys.HOST_KEYS, machine, fingerprint.encode())
 
     def wait(self, timeout: float) -> None:
         """Return when there is a new order, or after `timeout` seconds."""
@@ -70,3 +87,7 @@ class Orders:
                 wake_watcher(pipe)
 
         self._redis.transaction(change, key)
+
+
+def _decode_holds(placed: dict[bytes, bytes], waiting: bytes | None) -> Holds:
+    return Holds(decode_hash(placed, Hold), decode_optional(waiting, list[WaitingHold]) or [])

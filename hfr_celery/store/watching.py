@@ -7,24 +7,26 @@ from typing import NamedTuple
 
 from hfr_celery.core.model.lab import Testbed
 from hfr_celery.core.model.machines import Machine, Sighting, Span
+from hfr_celery.core.placement.lease import LEASE_SECONDS
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, decode_hash, encode
 
-LEASE_SECONDS = 5
 _SIGHTING_MEMORY = 7 * DAY
 _MOST_SPANS = 200_000
 
-_LEASE_KEYS = (keys.WATCHER, keys.WATCHED_AT, keys.UNWATCHED)
+_LEASE_KEYS = (keys.WATCHER, keys.WATCHED_AT, keys.UNWATCHED, keys.WATCHER_RENEWAL)
 _KEEP_LEASE = """
 local holder = redis.call('GET', KEYS[1])
-if holder and holder ~= ARGV[1] then return 0 end
+local renewal = redis.call('GET', KEYS[4]) or ''
+if holder and holder ~= ARGV[1] then return {0, renewal} end
+redis.call('SET', KEYS[4], ARGV[3])
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
 local time = redis.call('TIME')
 local now = time[1] + time[2] / 1e6
 local last = redis.call('GETSET', KEYS[2], now)
-if holder then return 1 end
+if holder then return {1, renewal} end
 redis.call('XADD', KEYS[3], 'MAXLEN', '~', 10000, '*', 'since', last or 0, 'until', now)
-return 2
+return {2, renewal}
 """
 
 
@@ -46,11 +48,15 @@ class Watching:
         self._redis = redis
         self._keep_lease = redis.register_script(_KEEP_LEASE)
 
-    def keep_lease(self, watcher: str) -> Lease:
-        return Lease(self._keep_lease(_LEASE_KEYS, [watcher, LEASE_SECONDS * 1000]))
+    def keep_lease(self, watcher: str) -> tuple[Lease, str | None]:
+        """Also gives the name of the renewal before this one, unless that was this watcher's own."""
+        renewal = f"{watcher} {secrets.token_hex(4)}"
+        lease, last = self._keep_lease(_LEASE_KEYS, [watcher, LEASE_SECONDS * 1000, renewal])
+        return Lease(lease), None if last.decode().startswith(watcher) else last.decode()
 
     def give_up_lease(self, watcher: str) -> None:
-        self._keep_lease(_LEASE_KEYS, [watcher, 1])
+        """For a watcher that has stopped acting, so that the next need not wait."""
+        self._keep_lease(_LEASE_KEYS, [watcher, 1, ""])
 
     def last_seen(self) -> dict[str, Machine]:
         return decode_hash(self._redis.hgetall(keys.MACHINES), Machine)

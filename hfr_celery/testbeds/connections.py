@@ -1,73 +1,143 @@
-"""The links to all machines, and the errands that are run over them."""
+"""The links to all machines, and the commands that are carried out over them."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Mapping
+from pathlib import Path
 
-from hfr_celery.config.topology import Login
-from hfr_celery.core.model.machines import OwnFiles
-from hfr_celery.core.placement.orders import Remove, Reserve, StandingOrders, due_command
-from hfr_celery.testbeds.link import Link
+from hfr_celery.config.logins import Login
+from hfr_celery.config.testbed_file import TestbedFile
+from hfr_celery.core.model.machines import Machine, OwnFiles
+from hfr_celery.core.placement.lease import ActingTime
+from hfr_celery.core.placement.orders import Command, Remove, Reserve, Rewrite, StandingOrders, due_command
+from hfr_celery.ssh.connecting import Connector
+from hfr_celery.ssh.host_keys import KeyStore
+from hfr_celery.testbeds import notes
+from hfr_celery.testbeds.hostless import HostlessLink
+from hfr_celery.testbeds.link import SshLink
 from hfr_celery.testbeds.observations import Observations
+from hfr_celery.testbeds.pins import CachedPins
 
 log = logging.getLogger(__name__)
 
+Link = SshLink | HostlessLink
+
 _LOGINS_PER_SECOND = 200
-_TIME_TO_SHOW = 1  # for the watching loop to report an errand's effect
+_PAUSE_BEFORE_REPEAT = 1  # seconds before a machine gets the same command again
 _PAUSE_AFTER_FAILURE = 30
 
 
 class Connections:
-    def __init__(self, watcher: str) -> None:
+    def __init__(self, watcher: str, known_hosts: Path) -> None:
         self.observations = Observations(watcher, self._reconcile)
-        self.failures: dict[str, str] = {}
-        self._links: dict[str, Link] = {}
-        self._commands: dict[str, tuple[Reserve | Remove, asyncio.Task[None]]] = {}
-        self._running: set[str] = set()
+        self.pins, self.acting_time = CachedPins(), ActingTime()
+        self.failures: dict[str, str] = {}  # machine -> why its command failed
+        self._connector = Connector(KeyStore(self.pins, known_hosts))
+        self._links: dict[Login | None, Link] = {}
+        self._link_to: dict[str, Link] = {}  # by machine
+        self._commands: dict[str, tuple[Command, asyncio.Task[None]]] = {}  # under way, or pausing afterwards
+        self._under_way: set[str] = set()
+        self._written_notes: dict[str, str] = {}
         self._orders: tuple[StandingOrders, OwnFiles] | None = None
+        self._is_behind = False  # a command was due while this watcher was not allowed to act
 
-    def connect(self, logins: Mapping[str, Login]) -> None:
-        for machine, link in list(self._links.items()):
-            if logins.get(machine) != link.login:
-                self._links.pop(machine).close()
+    def connect(self, files: Mapping[str, TestbedFile]) -> None:
+        """Watch these machines and no others. Machines with one login share a connection."""
+        locks: dict[Login | None, dict[str, str]] = {}
+        for machine, file in files.items():
+            locks.setdefault(file.login, {})[machine] = file.testbed.lock
+        for machine, link in list(self._link_to.items()):
+            if machine not in files or self._links.get(files[machine].login) is not link:
+                del self._link_to[machine]
                 self.observations.left(machine)
-        for place, machine in enumerate([machine for machine in logins if machine not in self._links]):
-            self._links[machine] = Link(machine, logins[machine], self.observations, place / _LOGINS_PER_SECOND)
+        for login in self._links.keys() - locks.keys():
+            self._links.pop(login).close()
+        if not self._links:
+            self._connector.close()
+        for place, login in enumerate([login for login in locks if login not in self._links]):
+            self._links[login] = (
+                SshLink(login, self._connector, self.observations, place / _LOGINS_PER_SECOND)
+                if login
+                else HostlessLink(self.observations)
+            )
+        for login, link in self._links.items():
+            self._link_to |= dict.fromkeys(locks[login], link)
+            link.watch(locks[login])
 
-    def follow(self, orders: StandingOrders, own_files: OwnFiles) -> None:
-        if self._orders and self._orders[0] == orders and self._orders[1].hold == own_files.hold:
-            return
-        self._orders, self.observations.pinned_keys = (orders, own_files), orders.host_keys
-        for name, link in self._links.items():
-            if (machine := self.observations.machines.get(name)) and machine.offered_key == orders.host_keys.get(name):
+    def settled_machines(self) -> dict[str, Machine]:
+        """As they are seen now, without those that a command is about to change."""
+        return {name: machine for name, machine in self.observations.machines.items() if name not in self._under_way}
+
+    def follow(self, orders: StandingOrders, own_files: OwnFiles, lease_asked_at: float) -> None:
+        """The orders were read under the lease that was asked for then."""
+        is_new = not self._orders or self._orders[0] != orders or self._orders[1].hold != own_files.hold
+        self._orders = (orders, own_files)
+        self.acting_time.renewed(lease_asked_at)
+        for link in self._links.values():
+            if (key := link.offered_key) and self.pins.pinned(key.address) == (key.fingerprint, True):
                 link.retry_now()
-            self._reconcile(name)
+        if is_new or self._is_behind:
+            self._is_behind = False
+            for name in self._link_to:
+                self._reconcile(name)
 
     def _reconcile(self, name: str) -> None:
-        machine = self.observations.machines.get(name)
-        if not (machine and self._orders and name in self._links) or name in self._running:
+        if name in self._under_way:
             return
-        due = due_command(name, machine, *self._orders, self.observations.now())
+        due = self._due(name)
         if name in self._commands:
             if self._commands[name][0] == due:
                 return
             self._commands.pop(name)[1].cancel()
         self.failures.pop(name, None)
         if due:
-            self._running.add(name)
-            self._commands[name] = (due, asyncio.create_task(self._run(name, self._links[name], due)))
+            self._under_way.add(name)
+            self._commands[name] = (due, asyncio.create_task(self._carry_out(name, due)))
 
-    async def _run(self, name: str, link: Link, due: Reserve | Remove) -> None:
-        """Stays in `_errands` for a while afterwards, so that the same errand is not run again at once."""
-        what = f"reserve it as {due.file}" if isinstance(due, Reserve) else f"remove the reservation {list(due.files)}"
-        log.info("%s: about to %s", name, what)
-        failure = await (link.reserve(due.file) if isinstance(due, Reserve) else link.remove(due.files))
-        self._running.discard(name)
+    def _due(self, name: str) -> Command | None:
+        machine = self.observations.machines.get(name)
+        if not (machine and machine.problem is None and self._orders and name in self._link_to):
+            return None
+        orders, own_files = self._orders
+        if due := due_command(name, machine, orders, own_files, self.observations.now()):
+            return due
+        is_held = machine.reservation and own_files.hold in machine.reservation.files
+        is_outdated = is_held and self._written_notes.get(name) != self._note(name, own_files.hold)
+        return Rewrite(own_files.hold) if is_outdated else None
+
+    def _note(self, name: str, file: str) -> str:
+        assert self._orders
+        orders, own_files = self._orders
+        hfr_id = own_files.hfr_id_in(file)
+        return notes.of_attempt(hfr_id) if hfr_id else notes.of_hold(orders.holds[name])
+
+    async def _carry_out(self, name: str, command: Command) -> None:
+        may_act = self.acting_time.includes(time.monotonic())
+        if not may_act or command != self._due(name):
+            self._is_behind |= not may_act
+            self._under_way.discard(name)
+            del self._commands[name]
+            if may_act:
+                self._reconcile(name)
+            return
+        note = "" if isinstance(command, Remove) else self._note(name, command.file)
+        log.log(
+            logging.DEBUG if isinstance(command, Rewrite) else logging.INFO, "%s: about to %s", name, _worded(command)
+        )
+        failure = await self._link_to[name].carry_out(name, command, note)
+        self._written_notes[name] = note
+        self._under_way.discard(name)
         asyncio.get_running_loop().call_soon(self._reconcile, name)
-        await asyncio.sleep(_TIME_TO_SHOW)
         if failure:
-            self.failures[name] = f"cannot {what}: {failure}"
+            self.failures[name] = f"cannot {_worded(command)}: {failure}"
             log.warning("%s: %s", name, self.failures[name])
-            await asyncio.sleep(_PAUSE_AFTER_FAILURE)
+        await asyncio.sleep(_PAUSE_AFTER_FAILURE if failure else _PAUSE_BEFORE_REPEAT)
         del self._commands[name]
         self._reconcile(name)
+
+
+def _worded(command: Command) -> str:
+    if isinstance(command, Remove):
+        return f"remove the reservation {list(command.files)}"
+    return f"reserve it as {command.file}" if isinstance(command, Reserve) else f"rewrite {command.file}"

@@ -1,139 +1,155 @@
-"""The one kept SSH connection to a machine."""
+"""The one kept SSH connection to a host, over which all of its machines are watched and reserved."""
 
 import asyncio
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any, Protocol
 
 import asyncssh
 
-from hfr_celery.config.topology import Login
+from hfr_celery.config.logins import Login
+from hfr_celery.core.model.host_keys import OfferedKey
+from hfr_celery.core.placement.orders import Command, Remove, Reserve
+from hfr_celery.ssh.connecting import LOGIN_TIME, Connector
+from hfr_celery.ssh.errors import Cause, SshError, describe
 from hfr_celery.testbeds import protocol
+from hfr_celery.testbeds.observations import Observations
 
-_LOGIN_TIME = 10
-_SILENCE = 10  # the loop on the machine speaks every 3 s
-_COMMAND_TIME = 10
+_SILENCE = 10  # the loop on the host speaks every 3 s
 _STEADY_AFTER = 30
 _LONGEST_PAUSE, _LONGEST_PAUSE_AFTER_LOGIN = 4, 300
 
 
-class Listener(Protocol):
-    def saw(self, machine: str, files: tuple[str, ...] | None) -> None: ...
-    def lost(self, machine: str, problem: str, offered_key: str) -> None: ...
-    def accepts_key(self, machine: str, fingerprint: str) -> bool: ...
-
-
-class Link:
-    def __init__(self, machine: str, login: Login, listener: Listener, delay: float = 0) -> None:
-        self.login = login
-        self._machine, self._listener = machine, listener
-        self._connection: asyncssh.SSHClientConnection | None = None
-        self._raw_names: dict[str, bytes] = {}
-        self._refused_key = ""
-        self._tried_login = False
+class SshLink:
+    def __init__(self, login: Login, connector: Connector, observations: Observations, delay: float = 0) -> None:
+        self._login, self._connector, self._observations = login, connector, observations
+        self._numbers = itertools.count()  # by which the loop on the host knows locks and commands
+        self._locks: dict[str, tuple[int, str]] = {}  # machine -> its lock's number and path
+        self._raw_names: dict[str, dict[str, bytes]] = {}  # machine -> its files' names, which may not be text
+        self._answers: dict[int, asyncio.Future[str | None]] = {}
+        self._shell: asyncssh.SSHClientProcess[bytes] | None = None
+        self._failure: SshError | None = None
         self._hurry = asyncio.Event()
         self._task = asyncio.create_task(self._keep_watching(delay))
 
+    @property
+    def offered_key(self) -> OfferedKey | None:
+        return self._failure.offered_key if self._failure else None
+
+    def watch(self, locks: Mapping[str, str]) -> None:
+        """`locks` has the path of each machine's. Those that stay are never out of sight."""
+        for machine in self._locks.keys() - locks.keys():
+            self._raw_names.pop(machine, None)
+            self._send(protocol.unwatch(self._locks.pop(machine)[0]))
+        for machine in [machine for machine in locks if machine not in self._locks]:
+            self._locks[machine] = (next(self._numbers), locks[machine])
+            self._send(protocol.watch(*self._locks[machine]))
+            if self._failure:
+                self._observations.lost(machine, str(self._failure), self.offered_key)
+
     def close(self) -> None:
+        self._locks.clear()
         self._task.cancel()
 
     def retry_now(self) -> None:
         self._hurry.set()
 
-    async def reserve(self, file: str) -> str | None:
-        return await self._run(protocol.reserve(file))
-
-    async def remove(self, files: Sequence[str]) -> str | None:
-        if not set(files) <= self._raw_names.keys():
-            return None  # it has changed hands since the decision
-        return await self._run(protocol.remove([self._raw_names[file] for file in files]))
-
-    async def _run(self, command: bytes) -> str | None:
-        """What went wrong, if anything."""
-        if self._connection is None:
-            return "not connected"
+    async def carry_out(self, machine: str, command: Command, note: str) -> str | None:
+        """What went wrong, if anything. The command is sent before anything is awaited."""
+        if self._shell is None or machine not in self._raw_names:
+            return None  # it has gone out of sight since the decision
+        lock, names = self._locks[machine][1], self._raw_names[machine]
+        if isinstance(command, Remove):
+            if not set(command.files) <= names.keys():
+                return None  # it has changed hands since the decision
+            text = protocol.remove(lock, [names[file] for file in command.files])
+        else:
+            text = (protocol.reserve if isinstance(command, Reserve) else protocol.rewrite)(lock, command.file, note)
+        self._send(protocol.run(number := next(self._numbers), text))
+        self._answers[number] = asyncio.get_running_loop().create_future()
         try:
-            async with asyncio.timeout(_COMMAND_TIME):
-                result = await self._connection.run(command, input="", errors="replace")
-        except (OSError, asyncssh.Error) as error:
-            return _describe(error)
-        return None if result.exit_status == 0 else str(result.stderr or "").strip()[:300] or "the command failed"
+            return await asyncio.wait_for(self._answers[number], 2 * _SILENCE)
+        except TimeoutError:
+            return "the host did not answer"
+        finally:
+            del self._answers[number]
+
+    def _send(self, line: bytes) -> None:
+        if self._shell:
+            with suppress(BrokenPipeError):  # the reader is about to notice
+                self._shell.stdin.write(line)
 
     async def _keep_watching(self, delay: float) -> None:
         await asyncio.sleep(delay)
-        pause = 0.25
+        loop, pause = asyncio.get_running_loop(), 0.25
         while True:
-            began = asyncio.get_running_loop().time()
-            self._refused_key, self._tried_login = "", False
-            try:
-                await self._watch()
-            except Exception as error:  # whatever one host does, it is only unreachable
-                self._listener.lost(self._machine, _describe(error), self._refused_key)
-            if asyncio.get_running_loop().time() - began > _STEADY_AFTER:
+            began = loop.time()
+            failure = await self._watch_until_lost()
+            self._lose_sight(failure)
+            if loop.time() - began > _STEADY_AFTER:
                 pause = 0.25
             # A host that is down costs nothing to try, but failing logins load it and can lock the account.
-            pause = min(2 * pause, _LONGEST_PAUSE_AFTER_LOGIN if self._tried_login else _LONGEST_PAUSE)
+            pause = min(
+                2 * pause, _LONGEST_PAUSE_AFTER_LOGIN if failure.cause is Cause.LOGIN_FAILED else _LONGEST_PAUSE
+            )
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._hurry.wait(), pause)
             self._hurry.clear()
 
-    async def _watch(self) -> None:
-        async with asyncio.timeout(_LOGIN_TIME):
-            connection = await asyncssh.connect(self.login.host, self.login.port, **self._options())
+    async def _watch_until_lost(self) -> SshError:
+        # A slow login goes on, but a host that hangs must not pass for one that has yet to be tried.
+        slow = SshError(Cause.UNREACHABLE, describe(TimeoutError()))
+        notice = asyncio.get_running_loop().call_later(_SILENCE, self._lose_sight, self._failure or slow)
+        connection = None
         try:
-            async with asyncio.timeout(_LOGIN_TIME):
-                shell = await connection.create_process(protocol.WATCH, encoding=None, stderr=asyncssh.DEVNULL)
-            self._connection = connection
+            connection = await self._connector.connect(self._login)
+            shell = await self._start_loop(connection)
+            notice.cancel()
+            self._shell, self._failure = shell, None
+            for lock in self._locks.values():
+                self._send(protocol.watch(*lock))
             while True:
                 async with asyncio.timeout(_SILENCE):
-                    while not protocol.is_report(record := await shell.stdout.readuntil(protocol.RECORD_END)):
-                        pass
-                files = protocol.files_in(record)
-                self._raw_names = {file.decode(errors="backslashreplace"): file for file in files or ()}
-                self._listener.saw(self._machine, None if files is None else tuple(self._raw_names))
+                    self._take(await _next_message(shell))
+        except SshError as error:
+            return error
+        except asyncio.IncompleteReadError:
+            return SshError(Cause.LOGIN_FAILED, "the watching shell ended (it needs bash 4 or later)")
+        except Exception as error:  # whatever one host does, it is only out of sight
+            return SshError(Cause.LOGIN_FAILED, describe(error))
         finally:
-            self._connection = None
-            connection.abort()
+            notice.cancel()
+            self._shell = None
+            self._raw_names.clear()
+            for number in self._answers:
+                self._take(protocol.Answer(number, None))  # what is still due is decided again when it is back
+            if connection:
+                connection.abort()
 
-    def _options(self) -> dict[str, Any]:
-        login = self.login
-        # Empty lists, unlike None, make asyncssh ask the client about the host's key.
-        options: dict[str, Any] = {"known_hosts": ([], [], []), "client_factory": lambda: _KeyCheck(self)}
-        options |= {"username": login.username, "x509_trusted_certs": None}
-        if login.password or login.priv_key:
-            keys = [asyncssh.import_private_key(login.priv_key.get_secret_value())] if login.priv_key else None
-            password = login.password.get_secret_value() if login.password else None
-            options |= {"password": password, "client_keys": keys, "agent_path": None}
-        return options
+    async def _start_loop(self, connection: asyncssh.SSHClientConnection) -> asyncssh.SSHClientProcess[bytes]:
+        async with asyncio.timeout(LOGIN_TIME):  # a login script can be slow
+            shell = await connection.create_process(protocol.START, encoding=None, stderr=asyncssh.DEVNULL)
+            shell.stdin.write(protocol.LOOP)
+            await _next_message(shell)
+        return shell
 
-    def check_key(self, fingerprint: str) -> bool:
-        self._tried_login = self._listener.accepts_key(self._machine, fingerprint)
-        self._refused_key = "" if self._tried_login else fingerprint
-        return self._tried_login
+    def _take(self, message: protocol.Report | protocol.Answer | protocol.Alive) -> None:
+        if isinstance(message, protocol.Answer):
+            if (answer := self._answers.get(message.command)) and not answer.done():
+                answer.set_result(message.failure)
+        elif isinstance(message, protocol.Report):
+            for machine in [machine for machine, (number, _) in self._locks.items() if number == message.lock]:
+                names = {file.decode(errors="backslashreplace"): file for file in message.files or ()}
+                self._raw_names[machine] = names
+                self._observations.saw(machine, None if message.files is None else tuple(names))
 
-
-class _KeyCheck(asyncssh.SSHClient):
-    def __init__(self, link: Link) -> None:
-        self._link = link
-
-    def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
-        return self._link.check_key(key.get_fingerprint())
+    def _lose_sight(self, failure: SshError) -> None:
+        self._failure = failure
+        for machine in self._locks:
+            self._observations.lost(machine, str(failure), failure.offered_key)
 
 
-def _describe(error: Exception) -> str:
-    match error:
-        case TimeoutError():
-            return "it does not answer"
-        case asyncssh.HostKeyNotVerifiable():
-            return "its host key has changed"
-        case asyncssh.PermissionDenied():
-            return "it refuses the login in its topology file"
-        case asyncssh.KeyImportError():
-            return f"its priv_key cannot be used: {error}"
-        case asyncio.IncompleteReadError():
-            return "the watching shell ended (it needs bash 4 or later)"
-        case ConnectionRefusedError():
-            return "it refuses connections"
-        case OSError(strerror=str(text)):
-            return text
-    return str(error) or type(error).__name__
+async def _next_message(shell: asyncssh.SSHClientProcess[bytes]) -> protocol.Report | protocol.Answer | protocol.Alive:
+    while (message := protocol.parse(await shell.stdout.readuntil(protocol.RECORD_END))) is None:
+        pass
+    return message

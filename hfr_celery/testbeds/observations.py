@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from hfr_celery.core.model.host_keys import OfferedKey
 from hfr_celery.core.model.machines import Machine, in_sight, unreachable, unwatched
 from hfr_celery.store.watching import Observation
 
@@ -14,8 +15,6 @@ class Observations:
         self.machines: dict[str, Machine] = {}
         self.unwritten: list[Observation] = []
         self.has_news = asyncio.Event()
-        self.pinned_keys: dict[str, str] = {}
-        self.first_keys: dict[str, str] = {}  # met here, and not yet pinned in Redis
         self._clock_offset = 0.0
 
     def now(self) -> float:
@@ -36,16 +35,13 @@ class Observations:
     def saw(self, machine: str, files: tuple[str, ...] | None) -> None:
         self._note(machine, in_sight(self.machines.get(machine), files, self.now()))
 
-    def lost(self, machine: str, problem: str, offered_key: str) -> None:
+    def lost(self, machine: str, problem: str, offered_key: OfferedKey | None) -> None:
         state = unreachable(self.machines.get(machine), problem, self.now())
-        state.offered_key = offered_key
+        state.offered_by, state.offered_key = offered_key or ("", "")
         self._note(machine, state)
 
     def left(self, machine: str) -> None:
         self._note(machine, unwatched(self.machines.get(machine), self.now()))
-
-    def accepts_key(self, machine: str, fingerprint: str) -> bool:
-        return (self.pinned_keys.get(machine) or self.first_keys.setdefault(machine, fingerprint)) == fingerprint
 
     def _note(self, name: str, state: Machine) -> None:
         state.watcher = self._watcher

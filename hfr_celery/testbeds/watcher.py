@@ -5,6 +5,7 @@ import logging
 import resource
 import secrets
 import threading
+import time
 from collections.abc import Awaitable, Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -12,7 +13,10 @@ from typing import Any, TypeVar
 
 from redis import RedisError
 
-from hfr_celery.core.model.machines import OwnFiles
+from hfr_celery.config.environment import Environment
+from hfr_celery.core.model.holds import Holds
+from hfr_celery.core.model.machines import Machine, OwnFiles
+from hfr_celery.core.placement import holding
 from hfr_celery.core.placement.orders import StandingOrders
 from hfr_celery.store.connection import Store
 from hfr_celery.store.watching import Lease
@@ -34,7 +38,8 @@ class Watcher:
         """`on_change` gets the machines about which Redis has news."""
         self._store, self._on_change, self._layout = store, on_change, Layout(store, folder)
         self._id = secrets.token_hex(8)
-        self._connections = Connections(self._id)
+        self._connections = Connections(self._id, Environment.read().known_hosts)
+        self._held_or_awaited: set[str] = set()  # machines whose news may move a hold on
         self._leading, self._writing = asyncio.Event(), asyncio.Lock()
         self._told_failures: dict[str, str] | None = None
         self._stopping = threading.Event()
@@ -51,6 +56,7 @@ class Watcher:
         self._thread.start()
 
     def stop(self) -> None:
+        self._connections.acting_time.end()
         self._stopping.set()
         with suppress(RedisError):
             if self._leading.is_set():
@@ -65,6 +71,7 @@ class Watcher:
         await self._repeat(self._lead)
         for task in others:
             task.cancel()
+        self._connections.connect({})
 
     async def _repeat(self, work: Callable[[], Awaitable[None]]) -> None:
         last_error = ""
@@ -78,12 +85,15 @@ class Watcher:
                 await asyncio.sleep(_PAUSE_AFTER_ERROR)
 
     async def _lead(self) -> None:
-        observations = self._connections.observations
+        connections, observations = self._connections, self._connections.observations
         await self._write_news()  # first, or a lease taken again would vouch for stale records
-        lease = await self._call(self._keep_lease)
+        asked_at = time.monotonic()
+        lease, others_renewal = await self._call(self._keep_lease)
+        if others_renewal is not None:
+            connections.acting_time.saw_renewal_by_other(others_renewal, time.monotonic())
         if lease is Lease.OTHERS:
             self._leading.clear()
-            self._connections.connect({})
+            connections.connect({})
             await asyncio.sleep(_ROUND / 3)
             return
         if not self._leading.is_set():
@@ -92,25 +102,22 @@ class Watcher:
         if lease is Lease.TAKEN or not self._leading.is_set():
             observations.repeat_all()
             self._layout.forget_published()
-        self._connections.follow(*await self._call(self._read_orders, dict(self._connections.failures)))
+        orders = await self._call(self._read_orders, connections.settled_machines(), dict(connections.failures))
+        connections.follow(*orders, lease_asked_at=asked_at)
         self._leading.set()
         await self._call(self._store.orders.wait, _ROUND)
 
-    def _keep_lease(self) -> Lease:
+    def _keep_lease(self) -> tuple[Lease, str | None]:
         self._store.check_format()
         self._connections.observations.set_clock(self._store.control.now())
         return self._store.watching.keep_lease(self._id)
 
-    def _read_orders(self, failures: dict[str, str]) -> tuple[StandingOrders, OwnFiles]:
-        store, observations = self._store, self._connections.observations
-        store.orders.pin_first_keys(dict(observations.first_keys))
-        orders, now = store.orders.standing(), observations.now()
-        for machine in orders.host_keys.keys() & observations.pinned_keys.keys():
-            observations.first_keys.pop(machine, None)
-        for machine, hold in orders.holds.items():
-            if hold.until is not None and hold.until <= now:
-                store.orders.end_hold(machine, hold)
-                self._on_change([machine])
+    def _read_orders(self, machines: dict[str, Machine], failures: dict[str, str]) -> tuple[StandingOrders, OwnFiles]:
+        store, now = self._store, self._connections.observations.now()
+        self._connections.pins.exchange_with(store.host_keys)
+        own_files = store.lab.own_files()
+        self._advance_holds(machines, own_files, now)
+        orders = store.orders.standing()
         for machine, removal in orders.removals.items():
             if removal.until <= now:
                 store.orders.end_removal(machine, removal)
@@ -118,13 +125,29 @@ class Watcher:
             lines = [f"{store.lab.layout().testbed_name(machine)}: {text}" for machine, text in failures.items()]
             store.notices.set_problem("reservations", "\n".join(lines) or None)
             self._told_failures = failures
-        return orders, store.lab.own_files()
+        return orders, own_files
+
+    def _advance_holds(self, machines: dict[str, Machine], own_files: OwnFiles, now: float) -> None:
+        store, before = self._store, self._store.orders.all_holds()
+        if not (before.placed or before.waiting):
+            self._held_or_awaited = set()
+            return
+        lab, policy = store.lab.layout(), store.control.conditions().policy
+        awaited = holding.awaited_machines(before, lab, now)
+        self._held_or_awaited, locked = before.placed.keys() | awaited, store.lab.locks(awaited)
+
+        def advance(holds: Holds) -> Holds:
+            holding.advance(holds, lab, machines, locked, own_files.hold, policy, now)
+            return holds
+
+        if store.orders.change_holds(advance) != before:
+            self._on_change(self._held_or_awaited)
 
     async def _follow_topology(self) -> None:
         await self._leading.wait()
-        if (logins := await self._call(self._layout.refresh)) is not None and self._leading.is_set():
-            self._connections.connect(logins)
-            await self._call(self._on_change, logins.keys() & self._connections.observations.machines.keys())
+        if (files := await self._call(self._layout.refresh)) is not None and self._leading.is_set():
+            self._connections.connect(files)
+            await self._call(self._on_change, files.keys() & self._connections.observations.machines.keys())
         await asyncio.sleep(_TOPOLOGY_INTERVAL)
 
     async def _await_news(self) -> None:
@@ -141,8 +164,10 @@ class Watcher:
             del observations.unwritten[: len(news)]
             if not observations.unwritten:
                 observations.has_news.clear()
-            if news:
-                await self._call(self._on_change, {observation.name for observation in news})
+            if changed := {observation.name for observation in news}:
+                await self._call(self._on_change, changed)
+            if changed & self._held_or_awaited:
+                await self._call(self._store.orders.wake)
 
     async def _call(self, function: Callable[..., T], *arguments: Any) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._threads, function, *arguments)

@@ -8,10 +8,9 @@ from msgspec import Struct
 from pydantic import Field
 
 from hfr_celery.core.forecast.usage import Stretch, clipped, joined
-from hfr_celery.core.model.lab import Testbed
-from hfr_celery.core.model.machines import Hold
+from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.views import TestbedView
-from hfr_celery.service.commands import operating, testbed_control
+from hfr_celery.service.commands import holding, operating
 from hfr_celery.service.queries import forecasting
 from hfr_celery.service.queries.overview import Overview, overview
 from hfr_celery.service.queries.testbeds import testbed_views
@@ -66,15 +65,19 @@ class Nodes(answers.Body):
 
 class HoldOrder(answers.Body):
     reason: str = Field(max_length=500)
-    seconds: float | None = Field(None, description="Without it, the hold lasts until it is ended")
+    seconds: float | None = Field(None, description="From when it is granted; without it, until it is ended")
+    by: str = Field("", max_length=100, description="Who holds it")
+    start: float | None = Field(None, description="Seconds since the epoch; without it, as soon as possible")
+    replace: bool = Field(False, description="Replace the hold that the testbed has")
 
 
-def _named_testbed(board: TheBoard, name: str) -> Testbed:
+def _testbed_or_node(board: TheBoard, name: str) -> str:
     with answers.looking_up():
-        return testbed_control.find_testbed(board.store, name)[0]
+        holding.find_target(board.store.lab.layout(), name)
+    return name
 
 
-NamedTestbed = Annotated[Testbed, Depends(_named_testbed)]
+TestbedOrNode = Annotated[str, Depends(_testbed_or_node)]
 
 
 @router.get("/status", responses=answers.of(Overview))
@@ -126,11 +129,13 @@ def list_testbeds(board: TheBoard) -> Response:
 
 
 @router.post("/testbeds/{name}/hold", responses=answers.of(Hold))
-def hold_testbed(board: TheBoard, testbed: NamedTestbed, body: HoldOrder) -> Response:
-    return answers.json(testbed_control.hold(board.context, testbed.name, body.reason, body.seconds))
+def hold_testbed(board: TheBoard, target: TestbedOrNode, body: HoldOrder) -> Response:
+    """A node's name asks for any machine of that node."""
+    return answers.json(holding.hold(board.context, target, **body.model_dump()))
 
 
 @router.delete("/testbeds/{name}/hold", status_code=204)
-def end_hold(board: TheBoard, testbed: NamedTestbed) -> None:
-    if not testbed_control.end_hold(board.context, testbed.name):
-        raise HTTPException(409, f"{testbed.name} is not held")
+def end_hold(board: TheBoard, target: TestbedOrNode, since: _Seconds = None) -> None:
+    """`since` picks one of several holds, by its field of that name."""
+    if not holding.end_hold(board.context, target, since):
+        raise HTTPException(409, f"{target} is not held")

@@ -7,7 +7,8 @@ from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
 from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.lifecycle import actions, dispatching, following, operations, stages
 from hfr_celery.core.lifecycle.actions import Call
-from hfr_celery.core.model.machines import Hold, OwnFiles, Sighting, in_sight, unreachable
+from hfr_celery.core.model.holds import Hold
+from hfr_celery.core.model.machines import OwnFiles, Sighting, in_sight, unreachable
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Run, Spec, Stage, StageName, State, WorkflowRun
 from hfr_celery.core.placement import leftovers, scheduling
@@ -197,7 +198,7 @@ class Manager:
 
     def _run_commands(self, removals=None):
         attempts = (run.current for run in self.runs if run.current and run.spec.is_experiment)
-        orders = StandingOrders(self.holds, {a.claim: a.hfr_id for a in attempts if a.claim}, removals or {}, {})
+        orders = StandingOrders(self.holds, {a.claim: a.hfr_id for a in attempts if a.claim}, removals or {})
         reservations = self.world.reservations
         for name, machine in self.machines.items():
             due = due_command(name, machine, orders, OWN_FILES, self.world.now)

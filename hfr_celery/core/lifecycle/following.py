@@ -3,7 +3,7 @@
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import states
-from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.model.lab import Lab, is_hostless
 from hfr_celery.core.model.machines import Sighting
 from hfr_celery.core.model.records import Stopwatch
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, StopKind, Trouble, WorkflowRun
@@ -33,7 +33,9 @@ def reported(run: Run, attempt: Attempt, report: WorkflowRun, etag: str, conditi
         _completed(run, attempt, report, conditions)
         return
     on_slot = conditions.slots_of(run.spec.node) is not None
-    if on_slot and attempt is run.current and run.state is State.STARTED and report.status == "in_progress":
+    is_unseen = on_slot or is_hostless(attempt.claim or "")  # no reservation will show that its job has landed
+    if is_unseen and attempt is run.current and run.state is State.STARTED and report.status == "in_progress":
+        attempt.machine = attempt.claim
         _begin_running(run, attempt, conditions.now, "GitHub reports it in progress")
     _press_cancel(run, attempt, conditions)
 

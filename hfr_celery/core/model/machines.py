@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from hfr_celery.core.model.records import Record
 
-OWN_PREFIX = ("hfr-hold-", "hfr-experiment-")  # of the files that any installation of HFR makes
+_HOLD_PREFIX = "hfr-hold-"
+OWN_PREFIX = (_HOLD_PREFIX, "hfr-experiment-")  # of the files that any installation of HFR makes
 _JOB_FILE = re.compile(r"(.*)-([0-9]{1,19})", re.DOTALL)
 
 
@@ -51,6 +52,7 @@ class Machine(Record):
     offered_key: str = ""  # a host key's fingerprint that differs from the pinned one
     watcher: str = ""  # who saw this; empty if they are gone
     cause: str = ""  # why it is unreachable, for people to read
+    offered_by: str = ""  # the address that showed `offered_key`, which may be a jump host's
 
     @property
     def was_tried(self) -> bool:
@@ -87,14 +89,6 @@ class Span(Record):
     since: float
     until: float
     files: tuple[str, ...] | None  # None: it was out of sight
-
-
-class Hold(Record):
-    """A machine that the operator wants kept from all jobs."""
-
-    reason: str
-    since: float
-    until: float | None = None
 
 
 class OwnFiles:
@@ -139,7 +133,8 @@ def watched_since(machines: Iterable[Machine], started_at: float) -> float | Non
     """Since when HFR has been able to see wherever a job started then may have landed; None if it cannot now."""
     since = started_at
     for machine in machines:
-        if machine.lost_at is not None and machine.lost_at >= started_at:
+        is_held = machine.reservation and any(file.startswith(_HOLD_PREFIX) for file in machine.reservation.files)
+        if machine.lost_at is not None and machine.lost_at >= started_at and not is_held:
             if machine.problem is not None:
                 return None
             since = max(since, machine.since)

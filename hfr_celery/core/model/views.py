@@ -2,7 +2,8 @@
 
 from msgspec import Struct
 
-from hfr_celery.core.model.machines import Hold, Problem, TestbedStatus
+from hfr_celery.core.model.holds import Hold
+from hfr_celery.core.model.machines import Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
@@ -54,7 +55,10 @@ class TestbedView(Struct):
     has_new_key: bool  # it offers another host key than the pinned one
     hold: Hold | None
     is_held: bool  # the hold's reservation is in place
+    waiting_holds: list[Hold]  # for a later start, or for any machine of its node
     retired: bool
+    lock: str | None  # None if it has no host
+    variables: dict[str, str]
 
 
 def log_url(base: str, name: str, attempt: Attempt) -> str | None:

@@ -1,7 +1,7 @@
 """Decides whether one more run fits, in a lab where jobs pick their own testbed."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -17,7 +17,14 @@ class Candidate(NamedTuple):
 class Capacity:
     """The free machines of one pool, and the jobs that are on their way to them."""
 
-    def __init__(self, free: Mapping[str, Sequence[str]], claimed: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        free: Mapping[str, Sequence[str]],
+        claimed: Iterable[str] = (),
+        out_of_reach: Mapping[str, Collection[str]] | None = None,
+    ) -> None:
+        """`out_of_reach` has, by node, the machines that no job which picks its own can count on."""
+        self._out_of_reach = out_of_reach or {}
         self._free = {node: list(machines) for node, machines in free.items()}  # in picking order
         self._claimed = set(claimed)
         self._coming: Counter[str] = Counter()
@@ -76,7 +83,10 @@ class Capacity:
         """
         need = dict(self._coming)
         while True:
-            reach = {node: set(self._free.get(node, ())[:count]) for node, count in need.items()}
+            reach = {
+                node: set(self._free.get(node, ())[:count]).difference(self._out_of_reach.get(node, ()))
+                for node, count in need.items()
+            }
             grown = {
                 node: sum(
                     jobs if other == node else min(jobs, len(reach[node] & reach[other]))

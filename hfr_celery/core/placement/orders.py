@@ -1,17 +1,19 @@
 """What the watcher has to do on a machine to bring it in line with its orders."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
-from hfr_celery.core.model.machines import Hold, Machine, OwnFiles, Reservation
+from hfr_celery.core.model.holds import Hold, HoldPhase
+from hfr_celery.core.model.machines import Machine, OwnFiles, Reservation
 from hfr_celery.core.model.records import Record
 
 REMOVAL_TIME = 10  # seconds; an order that waits longer rests on stale knowledge
 
 
 class Removal(Record):
+    """An order to remove a reservation that HFR did not make."""
+
     reservation: Reservation  # the very one that was seen
-    until: float
+    until: float  # when the order lapses
 
 
 @dataclass(frozen=True)
@@ -19,17 +21,29 @@ class StandingOrders:
     """All orders, by machine."""
 
     holds: dict[str, Hold]
-    experiments: dict[str, str]
+    experiments: dict[str, str]  # the hfr_id of the attempt to reserve it for
     removals: dict[str, Removal]
-    host_keys: dict[str, str]
+    in_use: frozenset[str] = frozenset()  # hostless machines that a job has, which no reservation shows
 
 
-class Reserve(NamedTuple):
+@dataclass(frozen=True)
+class Reserve:
     file: str
 
 
-class Remove(NamedTuple):
+@dataclass(frozen=True)
+class Rewrite:
+    """Bring the text in a reservation's file up to date."""
+
+    file: str
+
+
+@dataclass(frozen=True)
+class Remove:
     files: tuple[str, ...]
+
+
+Command = Reserve | Rewrite | Remove
 
 
 def due_command(
@@ -37,12 +51,15 @@ def due_command(
 ) -> Reserve | Remove | None:
     if machine.problem is not None:
         return None
-    wanted = [own_files.hold] if name in orders.holds else []
-    wanted += [own_files.experiment(orders.experiments[name])] if name in orders.experiments else []
+    hold = orders.holds.get(name)
+    wanted = [own_files.experiment(orders.experiments[name])] if name in orders.experiments else []
     if machine.reservation is None:
+        if hold:
+            return Reserve(own_files.hold) if hold.phase is HoldPhase.WANTED and name not in orders.in_use else None
         return Reserve(wanted[0]) if wanted else None
     files = machine.reservation.files
     if (removal := orders.removals.get(name)) and removal.reservation == machine.reservation and now < removal.until:
         return Remove(files)
+    wanted += [own_files.hold] if hold else []
     unwanted = tuple(file for file in files if own_files.includes(file) and file not in wanted)
     return Remove(unwanted) if unwanted else None

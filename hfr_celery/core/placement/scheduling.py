@@ -1,12 +1,12 @@
 """One scheduling pass over a pool: settle the claims of started runs, then fill what is free."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 from hfr_celery.core.lifecycle import states
 from hfr_celery.core.lifecycle.following import record_sighting
-from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.model.lab import Lab, is_hostless
 from hfr_celery.core.model.machines import Machine, OwnFiles, Sighting
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.placement.capacity import Candidate, Capacity
@@ -24,12 +24,17 @@ class Pool:
     started: list[Run]
     sightings: Mapping[int, Sighting]
     own_files: OwnFiles
+    lent: Collection[str] = ()  # held machines that stand free for their borrowers
 
     def is_free(self, machine: str) -> bool:
         return machine in self.machines and self.machines[machine].is_free and machine not in self.held
 
     def is_taken(self, machine: str) -> bool:
         return machine in self.held or (machine in self.machines and self.machines[machine].reservation is not None)
+
+    def behind_lent(self, node: str) -> set[str]:
+        """The machines that a job which picks its own would not reach, because it would take a lent one first."""
+        return set(dropwhile(lambda machine: machine not in self.lent, self.lab.machines_of(node)))
 
 
 def settle_claims(pool: Pool, now: float) -> Capacity:
@@ -40,9 +45,8 @@ def settle_claims(pool: Pool, now: float) -> Capacity:
         _notice_landing(pool, run, attempt, now)
         if claim and attempt.claim is None:
             pool.locks.pop(claim, None)
-    capacity = Capacity(
-        {node: list(filter(pool.is_free, pool.lab.machines_of(node))) for node in pool.nodes}, pool.locks
-    )
+    free = {node: list(filter(pool.is_free, pool.lab.machines_of(node))) for node in pool.nodes}
+    capacity = Capacity(free, pool.locks, {node: pool.behind_lent(node) for node in pool.nodes} if pool.lent else None)
     waiting = sorted((run for run in pool.started if run.state is State.STARTED), key=lambda run: run.rank)
     for run in waiting:
         if not run.spec.is_experiment:
@@ -87,6 +91,8 @@ def _keep_claim_useful(pool: Pool, capacity: Capacity, run: Run, now: float) -> 
     attempt, node = run.attempts[-1], run.spec.node
     if attempt.claim and pool.is_free(attempt.claim):
         return
+    if attempt.claim and is_hostless(attempt.claim) and not run.spec.is_experiment:
+        return  # the lock is all that keeps others off a hostless machine
     if machine := capacity.admit(node, is_experiment=True) if run.spec.is_experiment else capacity.claim(node):
         attempt.claim, attempt.testbed = machine, pool.lab.testbed_name(machine, node)
         states.note(run, now, f"its pre-reservation is now on {attempt.testbed}", attempt)

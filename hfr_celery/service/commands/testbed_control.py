@@ -1,14 +1,11 @@
 """An operator's changes to testbeds. The watcher carries them out."""
 
-from hfr_celery.core.model.lab import Testbed
-from hfr_celery.core.model.machines import Hold, Machine, Reservation
+from hfr_celery.core.model.host_keys import OfferedKey
+from hfr_celery.core.model.lab import SSH_PORT, Testbed, address_of
+from hfr_celery.core.model.machines import Machine, Reservation
 from hfr_celery.core.placement.orders import REMOVAL_TIME, Removal
 from hfr_celery.errors import HfrError, InputError
-from hfr_celery.queues import Task
-from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.connection import Store
-
-_LONGEST_HOLD = 10 * 365 * 24 * 3600
 
 
 def find_testbed(store: Store, name: str) -> tuple[Testbed, Machine]:
@@ -19,29 +16,6 @@ def find_testbed(store: Store, name: str) -> tuple[Testbed, Machine]:
         raise InputError(f"there is no testbed '{name}'" + nearest(name, testbeds))
     machine = testbeds[name].machine
     return testbeds[name], store.lab.machines([machine])[machine]
-
-
-def hold(context: ServiceContext, name: str, reason: str, seconds: float | None = None) -> Hold:
-    """Reserve the testbed's machine as soon as it is free, for `seconds` from now or until it is released."""
-    testbed, _ = find_testbed(context.store, name)
-    if not reason.strip():
-        raise InputError("a hold needs a reason, so that others know why the machine is taken")
-    if seconds is not None and not 0 < seconds <= _LONGEST_HOLD:
-        raise InputError("a hold's time must be more than zero and at most ten years")
-    now = context.store.control.now()
-    order = Hold(reason.strip(), now, None if seconds is None else now + seconds)
-    context.store.orders.hold(testbed.machine, order)
-    context.send(Task.SCHEDULE, node=testbed.node)
-    return order
-
-
-def end_hold(context: ServiceContext, name: str) -> bool:
-    """Whether there was one."""
-    testbed, _ = find_testbed(context.store, name)
-    if order := context.store.orders.holds().get(testbed.machine):
-        context.store.orders.end_hold(testbed.machine, order)
-        context.send(Task.SCHEDULE, node=testbed.node)
-    return order is not None
 
 
 def removable_reservation(store: Store, name: str) -> Reservation | None:
@@ -59,5 +33,13 @@ def remove_reservation(store: Store, name: str, reservation: Reservation) -> Non
     store.orders.remove(testbed.machine, Removal(reservation, store.control.now() + REMOVAL_TIME))
 
 
-def trust(store: Store, name: str, fingerprint: str) -> None:
-    store.orders.trust(find_testbed(store, name)[0].machine, fingerprint)
+def refused_key(store: Store, name: str) -> OfferedKey:
+    """The key that keeps HFR from a testbed, or from a `host` or `host:port` that a step or a jump goes to."""
+    if refused := store.host_keys.refused(name.lower()) or store.host_keys.refused(address_of(name, SSH_PORT)):
+        return refused
+    testbed, machine = find_testbed(store, name)
+    if machine.offered_key:
+        return OfferedKey(machine.offered_by or testbed.address, machine.offered_key)
+    if refused := store.host_keys.refused(testbed.address):  # the watcher's connection can outlast a change of key
+        return refused
+    raise InputError(f"{name} has not shown a changed host key")

@@ -7,7 +7,7 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.runs import Run, State
-from hfr_celery.core.placement import scheduling
+from hfr_celery.core.placement import holding, scheduling
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import announce
@@ -77,8 +77,9 @@ def _fill_machines(
     sightings = store.lab.sightings([attempt.github.id for attempt in attempts if attempt.github])
     names = {machine for node in nodes for machine in lab.machines_of(node)}
     names |= {attempt.claim for attempt in attempts if attempt.claim}
-    machines, held, locks = store.lab.machines(names), set(store.orders.holds()), store.lab.locks(names)
-    pool = scheduling.Pool(lab, nodes, machines, held, locks, started, sightings, store.lab.own_files())
+    machines, holds, locks = store.lab.machines(names), store.orders.all_holds(), store.lab.locks(names)
+    held, lent = holding.kept_machines(holds, lab, locks, conditions.now), holding.lent_machines(holds)
+    pool = scheduling.Pool(lab, nodes, machines, held, locks, started, sightings, store.lab.own_files(), lent)
     capacity = scheduling.settle_claims(pool, conditions.now)
     free = {node: len(list(islice(capacity.unclaimed(node), scheduling.MOST_STARTS))) for node in nodes}
     candidates = _candidates(store, free, conditions)

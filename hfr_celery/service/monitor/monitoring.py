@@ -2,7 +2,7 @@
 
 import logging
 
-from hfr_celery.core.model.machines import Hold
+from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.placement import suspects
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.monitor import notifications

@@ -92,8 +92,8 @@ def _outset(
     outset.out_of_use = {find_testbed(store, name)[0].machine for name in what_if.without_testbeds}
     assumptions = []
     for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
-        if testbed.hold and testbed.hold.until:
-            outset.free_at[testbed.machine] = max(testbed.hold.until, conditions.now)
+        if testbed.hold and (until := testbed.hold.expected_end(conditions.now)):
+            outset.free_at[testbed.machine] = max(until, conditions.now)
         elif testbed.hold or testbed.problem_kind is Problem.UNREACHABLE:
             outset.out_of_use.add(testbed.machine)
             assumptions.append(f"{testbed.name} stays {'held' if testbed.hold else 'unreachable'}")

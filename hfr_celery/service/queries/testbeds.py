@@ -5,11 +5,12 @@ from hfr_celery.store.connection import Store
 
 
 def testbed_views(store: Store) -> list[TestbedView]:
-    lab, own_files, holds = store.lab.layout(), store.lab.own_files(), store.orders.holds()
+    lab, own_files, holds = store.lab.layout(), store.lab.own_files(), store.orders.all_holds()
     machines, locks = store.lab.machines(lab.on_machine), store.lab.locks(lab.on_machine)
     ended = store.lab.ended_jobs_on(machines)
     ids = {name: (m.reservation and m.reservation.github_id) or locks.get(name) for name, m in machines.items()}
     numbers = store.runs.numbers_of([found for found in ids.values() if found])
+    waiting = sorted(holds.waiting, key=lambda waiting: waiting.due_at)
     views = []
     for testbed in lab.testbeds:
         name = testbed.machine
@@ -17,7 +18,7 @@ def testbed_views(store: Store) -> list[TestbedView]:
         reservation, problem = machine.reservation, machine.problem_text
         holder, github_id = reservation.holder if reservation and problem is None else ("", None)
         if machine.offered_key:
-            problem = f"{problem} to {machine.offered_key}; if that is right, run `hfr testbed trust {testbed.name}`"
+            problem = f"{problem}; if that is right, run `hfr testbed trust {testbed.name}`"
         views.append(
             TestbedView(
                 *(testbed.name, testbed.node, name, testbed.host, testbed.port),
@@ -31,9 +32,14 @@ def testbed_views(store: Store) -> list[TestbedView]:
                 problem=problem,
                 problem_kind=machine.problem,
                 has_new_key=bool(machine.offered_key),
-                hold=holds.get(name),
+                hold=holds.placed.get(name),
+                waiting_holds=[
+                    w.hold for w in waiting if w.machine == name or (not w.machine and w.hold.node == testbed.node)
+                ],
                 is_held=bool(reservation and own_files.hold in reservation.files),
                 retired=testbed.retired,
+                lock=testbed.lock if testbed.host else None,
+                variables=testbed.variables,
             )
         )
     return views

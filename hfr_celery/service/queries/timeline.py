@@ -67,6 +67,7 @@ def lanes(
     holds = store.orders.holds()
     for machine, lane in found.items():
         hold = holds.get(machine)
-        held = [Stretch(Use.HELD, now, hold.until, hold.reason)] if hold and hold.until else []
+        until = hold.expected_end(now) if hold else None
+        held = [Stretch(Use.HELD, now, until, hold.reason)] if hold and until else []
         lane += overlaid(held, ahead[machine])
     return found

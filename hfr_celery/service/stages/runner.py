@@ -26,6 +26,7 @@ from hfr_celery.service.control import management
 from hfr_celery.service.github import calls
 from hfr_celery.service.queries.step_logs import log_path, results_folder
 from hfr_celery.service.stages.log import StageLog
+from hfr_celery.service.stages.testbed import testbed_file_of
 from hfr_celery.service.stages.variables import load_program, placed_variables, scope_of, stored_values, temp_root
 from hfr_celery.steps.engine import Job, execute
 
@@ -100,25 +101,29 @@ class _StageRun:
             self._deadline = program.time_limit and time.monotonic() + program.time_limit
             is_before = self._name is StageName.BEFORE
             placed = {} if is_before else placed_variables(context, self._run, self._attempt)
+            file = testbed_file_of(context, self._attempt)
+            testbed_secrets = file.secret_variables if file else {}
             self._inbox.begin()
             job = Job(
-                variables={**scope.variables, **placed},
+                variables={**scope.variables, **placed, **testbed_secrets},
                 params=scope.params,
                 published=scope.published,
                 settings=context.settings,
                 temp_folder=self._temp,
                 results_folder=self._folder,
-                known_hosts=context.environment.state_dir / "known_hosts",
+                host_keys=lambda: context.store.host_keys,
+                known_hosts=context.environment.known_hosts,
+                testbed_login=file.login if file else None,
                 cancel=self._cancel,
                 kill=self._kill,
                 log=self._log.add,
                 on_failure=self._log.add_failure,
                 keep_tests=self._inbox.add if self._run.spec.results and not is_before else lambda _: None,
-                secrets=secret_values(program.secret_inputs),
+                secrets=secret_values(program.secret_inputs | testbed_secrets),
             )
             outcome = execute([Step.model_validate(step) for step in program.steps[self._name]], job)
             result.verdict, result.steps = outcome.verdict, outcome.steps[-100:]
-            result.files = [str(file) for file in outcome.files]
+            result.files = list(map(str, outcome.files))
             if is_before:
                 result.published = stored_values(context, outcome.published, outcome.published_secrets)
             elif (results := self._run.spec.results) and results.file:

@@ -53,8 +53,9 @@ def scope_of(context: ServiceContext, run: Run, attempt: Attempt, program: Progr
 
 def placed_variables(context: ServiceContext, run: Run, attempt: Attempt) -> dict[str, object]:
     """Those that are known only once the attempt has its testbed, or its run on GitHub."""
-    host = attempt.machine.rpartition(":")[0] if attempt.machine else ""
-    variables: dict[str, object] = {"Testbed": attempt.testbed, "TestbedHost": host}
+    testbed = context.store.lab.layout().testbed_on(attempt.machine or "", run.spec.node)
+    known = testbed.all_variables if testbed else {"TestbedHost": "", "TestbedLock": ""}
+    variables: dict[str, object] = {**known, "Testbed": attempt.testbed}
     if github := attempt.github:
         logs = log_url(context.settings.policy.log_url, attempt.name or run.spec.name, attempt)
         variables |= {"RunId": github.id, "RunUrl": github.html_url or "", "LogUrl": logs or ""}

@@ -1,14 +1,16 @@
 """Steps that run a command, here or on another host."""
 
 import functools
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field, PlainValidator
 
+from hfr_celery.config.logins import Login
 from hfr_celery.core.templating.expansion import Expanded
 from hfr_celery.steps.base import StepType
 from hfr_celery.steps.context import Context
-from hfr_celery.steps.errors import SoftError
+from hfr_celery.steps.errors import AbortError, SoftError
 from hfr_celery.steps.parameters import Host, Port, Text, as_template
 from hfr_celery.steps.programs import run_program
 from hfr_celery.steps.shell import script
@@ -35,19 +37,31 @@ class CliExecute(StepType):
 
 
 class CliSsh(StepType):
-    """Runs a command line on another host."""
+    """Runs a command line on another host; without a Hostname, on the run's testbed."""
 
-    hostname: Host
-    port: Port = 22
-    username: Text
-    certificate: Text
+    hostname: Host | None = None
+    port: Port | None = None
+    username: Text | None = None
+    certificate: Text | None = None
     command: Annotated[Expanded, PlainValidator(_word, json_schema_input_type=str)]
 
     def run(self, context: Context) -> None:
-        from hfr_celery.steps.ssh import SshTarget, run_remotely
+        from hfr_celery.steps.ssh import run_remotely
 
-        login = SshTarget(self.hostname, self.port, self.username, self.certificate)
-        check_exit(run_remotely(context, login, script(self.command)))
+        check_exit(run_remotely(context, self._login(context.job.testbed_login), script(self.command)))
+
+    def _login(self, testbed: Login | None) -> Login:
+        """The testbed's password or key goes only to the testbed's own host, port and user."""
+        if self.hostname is None:
+            if testbed is None:
+                raise AbortError("'Hostname' is missing, and no topology file gives this run a host to log in to")
+            named = Login(testbed.host, self.port or testbed.port, self.username or testbed.username)
+        else:
+            named = Login(self.hostname, self.port, self.username)
+        if self.certificate:
+            return replace(named, key_file=self.certificate)
+        is_testbed = testbed and named.address == testbed.address and named.username in (None, testbed.username)
+        return testbed if testbed and is_testbed else named
 
 
 def check_exit(code: int | None) -> None:

@@ -54,18 +54,21 @@ export const actions = {
   resumeRun: ({ run }) => change(`Run ${run} is resumed.`, "POST", `runs/${run}/resume`),
   priority: ({ run, prio }) =>
     change(`Run ${run} has priority ${prio}.`, "POST", `runs/${run}/priority`, { prio: Number(prio) }),
-  endHold: ({ testbed }) => change(`The hold on ${testbed} is ended.`, "DELETE", holdPath(testbed)),
+  endHold: ({ testbed, since }) =>
+    change(`The hold on ${testbed} is ended.`, "DELETE", `${holdPath(testbed)}?since=${since}`),
 
   async cancel({ run }) {
     const answer = await ask("cancel-dialog", run);
     if (answer) await change(`Cancelling run ${run}.`, "POST", `runs/${run}/cancel`, { rerun: "rerun" in answer });
   },
 
-  async hold({ testbed }) {
+  async hold({ testbed, node }) {
     const answer = await ask("hold-dialog", testbed);
     if (!answer) return;
-    const order = { reason: answer.reason, seconds: answer.hours ? answer.hours * 3600 : null };
-    await change(`${testbed} is held as soon as it is free.`, "POST", holdPath(testbed), order);
+    const { reason, by, hours, start, any } = answer;
+    const order = { reason, by, seconds: hours ? hours * 3600 : null, start: start ? new Date(start) / 1000 : null };
+    const done = `${any ? `A machine of ${node}` : testbed} is held as soon as it is free${start && " at that time"}.`;
+    await change(done, "POST", holdPath(any ? node : testbed), order);
   },
 
   // A plain link could not carry the token.

@@ -7,7 +7,8 @@ import { exactMoment, moment, span } from "./words.js";
 // Each machine is the list of its testbeds, which all stand alike.
 export const machinesOf = (testbeds) => [...Map.groupBy(testbeds, (testbed) => testbed.machine).values()];
 
-export function standing({ status, is_held, is_leftover, run }) {
+export function standing({ status, hold, is_held, is_leftover, run }) {
+  if (hold && (status === "unreachable" || hold.lent_at)) return { kind: "held", word: "held" };
   if (status === "unreachable") return { kind: "Fail", word: status };
   if (status === "available") return { kind: "Pass", word: status };
   if (status === "pre-reserved") return { kind: "started", word: status };
@@ -34,20 +35,29 @@ export function machineTable({ testbeds, now }) {
 
 function holder(testbed) {
   const { kind, word } = standing(testbed);
-  const { hold, is_held, problem, run } = testbed;
+  const { hold, waiting_holds, problem, run } = testbed;
   const other = [testbed.holder || "no name given", testbed.github_id].filter(Boolean).join("-");
   const who = run ? runLink(run, `#${run} ${testbed.holder}`) : kind === "others" && other;
   const lastSeen = problem && who && muted("last seen with ");
-  const until = hold?.until ? `, until ${moment(hold.until)}` : "";
-  const holdText = hold && `${is_held ? "" : "To be held: "}${hold.reason}${until}`;
   return [
     h("div", { class: "holder" }, badge(kind, word), who && h("span", { class: "cut", title: other }, lastSeen, who)),
     problem && h("div", { class: "small muted" }, prose(problem)),
-    hold && h("div", { class: "small muted" }, holdText),
+    hold && holdLine(hold, testbed.name),
+    ...waiting_holds.map((waiting) => holdLine(waiting, waiting.node || testbed.name)),
   ];
 }
 
-function holdButton({ name, hold }) {
-  const [text, action] = hold ? ["End hold", "endHold"] : ["Hold", "hold"];
-  return button(text, action, { testbed: name }, { class: "link", "aria-label": `${text} ${name}` });
+function holdLine({ reason, by, node, start, until, seconds, since, granted_at, lent_at }, target) {
+  const words = [
+    granted_at ? lent_at && "lent for a job" : `to be held${node === target ? ` on any machine of ${node}` : ""}`,
+    by && `by ${by}`,
+    !granted_at && start && `from ${moment(start)}`,
+    until ? `until ${moment(until)}` : seconds && `for ${span(seconds)}`,
+  ];
+  const style = { class: "link", "aria-label": `End hold ${target}` };
+  const end = button("End hold", "endHold", { testbed: target, since }, style);
+  return h("div", { class: "small muted" }, [reason, ...words].filter(Boolean).join(", "), " ", end);
 }
+
+const holdButton = ({ name, node }) =>
+  button("Hold", "hold", { testbed: name, node }, { class: "link", "aria-label": `Hold ${name}` });

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from hfr_celery.service.commands import operating, testbed_control
+from hfr_celery.service.commands import holding, operating
 from hfr_celery.simulator import Fate
 from tests.e2e.service.clients import get
 from tests.integration.web.serving import TOKEN, serving
@@ -64,7 +64,7 @@ def test_names_with_html_show_as_text(engine, api, page):
     engine.site.testcase("case", {"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": MARKUP}})
     engine.lab.machines[0].reserve("<i>alice")
     engine.start(experiments=[{"name": MARKUP, "node": "2n-emr", "descriptor": {"TestCases": ["case"]}}]).finish()
-    testbed_control.hold(engine.context, "lf_2n_icx_testbed002", MARKUP)
+    holding.hold(engine.context, "lf_2n_icx_testbed002", MARKUP)
     page.goto(api.url)
     expect(page.locator("#machines")).to_contain_text(MARKUP)
     expect(page.locator("#machines")).to_contain_text("<i>alice")

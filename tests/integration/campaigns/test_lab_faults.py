@@ -3,7 +3,7 @@ import math
 import pytest
 
 from hfr_celery.core.model.runs import State
-from hfr_celery.service.commands import testbed_control
+from hfr_celery.service.commands import holding, testbed_control
 from hfr_celery.simulator import Fate, Timing
 from hfr_celery.testbeds import link
 from tests.sites import entry, suites
@@ -182,7 +182,7 @@ def test_a_host_that_drops_out_gets_no_run_until_it_is_back(make_engine, monkeyp
 
 def test_a_changed_host_key_gets_no_password_until_it_is_trusted(make_engine):
     engine = make_engine().start()
-    wait_until(lambda: engine.store.orders.standing().host_keys)
+    wait_until(lambda: engine.store.host_keys.all())
     engine.lab.machines[0].change_host_key()
     assert engine.alert(f"hfr testbed trust {FIRST}").needs_person
     assert engine.lab.machines[0].logins == 1
@@ -222,7 +222,7 @@ def test_a_hold_takes_the_machine_after_its_job_so_that_the_next_job_skips_it(ma
 def test_a_hold_ends_at_its_time(make_engine):
     engine = make_engine().start()
     engine.testbed()
-    testbed_control.hold(engine.context, FIRST, "briefly", 1)
+    holding.hold(engine.context, FIRST, "briefly", 1)
     engine.submit(entry())
     assert engine.finish()[0].verdict == "Pass"
     assert engine.lab.machines[0].uses[0].holder.startswith("hfr-hold")

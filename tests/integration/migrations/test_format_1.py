@@ -10,7 +10,7 @@ import pytest
 import redis
 
 from hfr_celery.core.model.runs import Run
-from hfr_celery.service.commands import operating, testbed_control
+from hfr_celery.service.commands import holding, operating
 from hfr_celery.simulator import Timing, Workflow
 from hfr_celery.store import keys, migrations
 from hfr_celery.store.codec import decode, encode
@@ -75,7 +75,7 @@ def test_the_released_campaign_is_finished_with_every_run_done_once(engine, clie
     assert lab.machines[2].holder.startswith("hfr-hold")
 
     engine.site.hfr("testbed", "trust", lab.machines[4].testbeds["2n-blocked"], "--yes")
-    testbed_control.end_hold(engine.context, lab.machines[2].testbeds["2n-held"])
+    holding.end_hold(engine.context, lab.machines[2].testbeds["2n-held"])
     operating.resume(engine.context)
     runs = engine.finish()
 

@@ -1,7 +1,7 @@
 from xml.etree import ElementTree
 
 from hfr_celery.core.forecast.usage import Use
-from hfr_celery.service.commands import testbed_control
+from hfr_celery.service.commands import holding
 from hfr_celery.service.queries.report import report
 from tests.sites import entry
 from tests.waiting import wait_until
@@ -38,7 +38,7 @@ def test_the_report_tells_who_had_each_machine(engine):
     engine.lab.machines[0].reserve("alice")
     engine.start(entry("2n-emr"))
     engine.reaches("running")
-    testbed_control.hold(engine.context, "lf_2n_icx_testbed002", "cabling")
+    holding.hold(engine.context, "lf_2n_icx_testbed002", "cabling")
     wait_until(lambda: Use.HELD in uses()["002"])
     engine.lab.machines[0].go_down()
     wait_until(lambda: uses()["001"] == {Use.OTHERS, Use.UNREACHABLE})

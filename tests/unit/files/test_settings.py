@@ -80,7 +80,7 @@ def test_a_testbeds_node_comes_from_its_name_or_its_metadata(tmp_path):
     first, second = read_testbeds(str(tmp_path))
     assert (first.testbed.node, second.testbed.node) == ("2n-icx", "3n-icx")
     assert first.testbed.machine == second.testbed.machine
-    assert first.login.password.get_secret_value() == "0123"
+    assert first.login.password == "0123"
 
 
 @pytest.mark.parametrize("password", ["*hunter2", "!hunter2", "[hunter2]", "{hunter2: x}", "'hunter2"])
