@@ -7,11 +7,12 @@ from urllib.parse import quote
 
 import msgspec
 
-from hfr_celery.config.environment import Environment, secret
+from hfr_celery.config.environment import Environment
 from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import WorkflowRun
 from hfr_celery.github.endings import read_ending
 from hfr_celery.github.errors import RefusedError, UnavailableError
+from hfr_celery.github.tokens import tokens_for
 from hfr_celery.github.transport import Transport, decoded, server_time
 
 _SEARCH_MARGIN = 60  # seconds searched before a dispatch, as a list is only roughly in order
@@ -21,6 +22,10 @@ class WorkflowInfo(msgspec.Struct):
     path: str
     name: str = ""
     state: str = "active"
+
+
+class _Repository(msgspec.Struct):
+    default_branch: str
 
 
 class _Dispatched(msgspec.Struct):
@@ -46,6 +51,9 @@ class GitHub:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
         self._request = transport.request
+
+    def default_branch(self) -> str:
+        return decoded(self._request("GET", ""), _Repository).default_branch
 
     def workflow(self, file: str) -> WorkflowInfo:
         return decoded(self._request("GET", f"/actions/workflows/{quote(file, safe='')}"), WorkflowInfo)
@@ -109,7 +117,7 @@ class GitHub:
 
 
 def connect(environment: Environment, before_request: Callable[[], None] = lambda: None) -> GitHub:
-    return GitHub(Transport(environment.repository_url, lambda: secret("GITHUB_PAT"), before_request))
+    return GitHub(Transport(environment.repository_url, tokens_for(environment, before_request), before_request))
 
 
 def _created(run: WorkflowRun) -> float:

@@ -5,44 +5,51 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 import requests
-from requests.adapters import HTTPAdapter
-from urllib3.exceptions import ConnectTimeoutError
 
 from hfr_celery.errors import InputError
 from hfr_celery.github.errors import NotSentError, RateLimitedError, RefusedError, TokenError, UnavailableError
+from hfr_celery.github.network import Network
 
 T = TypeVar("T")
 
-_TIMEOUTS = (5, 15)  # GitHub itself gives up on a request after 10 s
-_CONNECTIONS = 64
+_NO_API = (
+    "GITHUB_URL does not lead to GitHub's API, which is https://api.github.com, "
+    "or https://HOST/api/v3 on an Enterprise Server"
+)
+
+
+class Tokens(Protocol):
+    def current(self) -> str: ...
+
+    def after_refusal(self, token: str, status: int) -> str:
+        """Another token to try, or the same one if there is none."""
 
 
 class Transport:
-    def __init__(self, repository_url: str, read_token: Callable[[], str], before_request: Callable[[], None]) -> None:
-        self._base, self._read_token, self._before_request = repository_url, read_token, before_request
-        self._token = ""
-        self._session = requests.Session()
-        for scheme in ("https://", "http://"):
-            self._session.mount(scheme, HTTPAdapter(pool_maxsize=_CONNECTIONS))
-        # No API version is named: each one is retired in time, and what HFR uses is the same in all of them.
-        self._session.headers.update({"Accept": "application/vnd.github+json", "User-Agent": "hfr_celery"})
-        # Proxies and certificates are looked up once; requests would search the environment on every call.
-        self._options: Any = self._session.merge_environment_settings(repository_url, {}, None, None, None)
-        self._session.trust_env = False
+    def __init__(self, base_url: str, tokens: Tokens, before_request: Callable[[], None]) -> None:
+        self._base, self._tokens, self._before_request = base_url, tokens, before_request
+        self._network = Network(base_url)
+        parts = urlsplit(base_url)
+        self._is_api = (parts.hostname or "").startswith("api.") or parts.path.startswith("/api/v3")
 
     def request(self, method: str, path: str, headers: dict[str, str] | None = None, **parts: Any) -> requests.Response:
-        """A 2xx or 304 reply. Anything else raises a GitHubError."""
-        token = self._token or self._renew_token()
+        """A 2xx or 304 reply, or with `allow_redirects=False` also a 302. Anything else raises."""
+        token = self._tokens.current()
         reply = self._send(method, path, token, headers, parts)
-        if reply.status_code in (401, 403, 404) and not _is_rate_limit(reply):
-            with suppress(InputError):  # the file may be in the middle of being replaced
-                if (renewed := self._renew_token()) != token:
-                    reply = self._send(method, path, renewed, headers, parts)
+        is_refusal = reply.status_code in (401, 403, 404) and not _is_rate_limit(reply)
+        if is_refusal and (renewed := self._tokens.after_refusal(token, reply.status_code)) != token:
+            reply = self._send(method, path, renewed, headers, parts)
+        if reply.status_code == 302 and parts.get("allow_redirects") is False:
+            return reply
+        if method == "GET" and not self._is_api and _is_web_site(reply):
+            raise InputError(_NO_API)
         _raise_for(reply)
+        self._is_api = True  # from now on, a web page is some proxy's passing word
         return reply
 
     def pages(self, path: str, per_page: int = 100) -> Iterator[requests.Response]:
@@ -52,27 +59,12 @@ class Transport:
             if "next" not in reply.links:
                 return
 
-    def _renew_token(self) -> str:
-        if not (token := self._read_token()):
-            raise InputError("workflows need a token in GITHUB_PAT or GITHUB_PAT_FILE")
-        if not (token.isascii() and token.isprintable()):
-            raise InputError("the GitHub token has a line break or another stray character in it")
-        self._token = token
-        return token
-
     def _send(
         self, method: str, path: str, token: str, headers: dict[str, str] | None, parts: dict[str, Any]
     ) -> requests.Response:
         self._before_request()
         headers = {"Authorization": f"Bearer {token}", **(headers or {})}
-        try:
-            return self._session.request(
-                method, self._base + path, headers=headers, timeout=_TIMEOUTS, **self._options, **parts
-            )
-        except requests.RequestException as error:
-            if isinstance(getattr(error.args[0] if error.args else None, "reason", None), ConnectTimeoutError):
-                raise NotSentError("GitHub cannot be reached") from None
-            raise UnavailableError(f"GitHub gave no answer ({type(error).__name__})") from None
+        return self._network.send(method, self._base + path, headers=headers, **parts)
 
 
 def decoded(reply: requests.Response, kind: type[T]) -> T:
@@ -102,6 +94,13 @@ def _raise_for(reply: requests.Response) -> None:
         # An error page is some proxy's word, not GitHub's.
         raise RefusedError(status, message) if message else NotSentError(f"an error page came back ({status})")
     raise UnavailableError(f"GitHub answered {status}")
+
+
+def _is_web_site(reply: requests.Response) -> bool:
+    """GitHub's web site answers an API's path with a page of its own, or by asking for a login."""
+    if reply.status_code in (404, 406):
+        return _message(reply) is None
+    return reply.status_code == 302 or (reply.ok and reply.headers.get("Content-Type", "").startswith("text/html"))
 
 
 def _is_rate_limit(reply: requests.Response) -> bool:

@@ -12,7 +12,7 @@ from hfr_celery.simulator.run import Files, Run
 from hfr_celery.simulator.scenario import Build, Fate, Inputs, Timing
 from hfr_celery.simulator.workflow import Workflow
 
-_FIRST_RUN_ID = 20_000_000_001  # like GitHub's, too large for 32 bits and longer than an hfr_id
+FIRST_RUN_ID = 20_000_000_001  # like GitHub's, too large for 32 bits and longer than an hfr_id
 _OTHER_INPUTS = {"dut": "vpp", "job_type": "daily", "branch": "master"}
 
 
@@ -26,6 +26,7 @@ class Jobs:
         workflows: Mapping[str, Workflow],
         timing: Timing,
         fate: Fate | Callable[[Inputs], Fate],
+        first_run_id: int,
     ) -> None:
         self.timing = timing
         self.fate = fate
@@ -37,7 +38,7 @@ class Jobs:
         self._workflows = workflows
         self._jobs: list[Job] = []
         self._scripted: deque[Fate] = deque()
-        self._ids = itertools.count(_FIRST_RUN_ID)
+        self._ids = itertools.count(first_run_id)
 
     def __iter__(self) -> Iterator[Job]:
         return iter(self._jobs.copy())

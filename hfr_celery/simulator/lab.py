@@ -10,9 +10,10 @@ from typing import Self
 
 import yaml
 
+from hfr_celery.simulator.github.certificates import write_certificate
 from hfr_celery.simulator.github.server import GitHub
 from hfr_celery.simulator.handovers import Handover, find_handovers
-from hfr_celery.simulator.jobs import Jobs
+from hfr_celery.simulator.jobs import FIRST_RUN_ID, Jobs
 from hfr_celery.simulator.loop import LOOPBACK, LoopThread
 from hfr_celery.simulator.machine import Machine
 from hfr_celery.simulator.scenario import Fate, Inputs, Timing
@@ -42,6 +43,9 @@ class Lab:
         address: str = LOOPBACK,
         github_port: int = 0,
         first_ssh_port: int = 0,
+        first_run_id: int = FIRST_RUN_ID,
+        api_path: str = "",
+        tls: bool = False,
     ) -> None:
         self._folder = folder
         self._loop = LoopThread(self._serving)
@@ -61,8 +65,10 @@ class Lab:
             for index, nodes in enumerate(machines)
         ]
         by_file = {workflow.file: workflow for workflow in workflows or [Workflow()]}
-        self.jobs = Jobs(self._loop, self.machines, by_file, timing or Timing(), fate)
+        self.jobs = Jobs(self._loop, self.machines, by_file, timing or Timing(), fate, first_run_id)
         self.github = GitHub(self.jobs, by_file, repo, token, address, github_port)
+        self.github.api_path = api_path
+        self.github.certificate = folder / "github.pem" if tls else None
 
     def __enter__(self) -> Self:
         _allow_open_files(_OPEN_FILES_BESIDES + _OPEN_FILES_PER_MACHINE * len(self.machines))
@@ -80,6 +86,7 @@ class Lab:
             "GITHUB_ACCOUNT": "repos",
             "GITHUB_REPO": self.github.repo,
             "GITHUB_PAT": self.github.token,
+            **({"REQUESTS_CA_BUNDLE": str(self.github.certificate)} if self.github.certificate else {}),
         }
 
     def write_topologies(self, folder: Path) -> None:
@@ -104,6 +111,8 @@ class Lab:
             # A folder of its own, so that no reservation carries over from an earlier lab.
             self._plain_path.symlink_to(tempfile.mkdtemp(prefix="machines-", dir=self._folder.resolve()))
             services.callback(self._plain_path.unlink)
+            if self.github.certificate:
+                write_certificate(self.github.certificate, self.github.address)
             await services.enter_async_context(self.github.serving())
             for machine in self.machines:
                 await services.enter_async_context(machine.serving())

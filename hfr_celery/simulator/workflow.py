@@ -6,13 +6,14 @@ import zlib
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
 from hfr_celery.simulator.scenario import Inputs
 
 JOB_NAME = "test"
+_MAX_INPUTS = 25
 _MAX_INPUT_CHARACTERS = 65_535
 
 
@@ -20,10 +21,18 @@ _MAX_INPUT_CHARACTERS = 65_535
 class Input:
     required: bool = True
     choices: Sequence[str] = ()
+    type: Literal["string", "boolean", "number"] = "string"  # unless it has choices
 
     def declaration(self) -> dict[str, Any]:
-        kind = {"type": "choice", "options": list(self.choices)} if self.choices else {"type": "string"}
+        kind = {"type": "choice", "options": list(self.choices)} if self.choices else {"type": self.type}
         return {"required": self.required, **kind}
+
+    def allows(self, value: object) -> bool:
+        text = value if isinstance(value, str) else json.dumps(value)
+        if self.choices:
+            return text in self.choices
+        pattern = {"string": r"(?s).*", "boolean": "true|false", "number": r"-?\d+(\.\d+)?"}[self.type]
+        return bool(re.fullmatch(pattern, text))
 
 
 @dataclass(frozen=True)
@@ -119,6 +128,11 @@ class Workflow:
             return f"No ref found for: {ref}"
         if not self.parses:
             return "Invalid Argument - failed to parse workflow: (Line: 2, Col: 5): The sequence is not closed"
+        if len(self._declared) > _MAX_INPUTS:
+            return f"Invalid Argument - failed to parse workflow: you may only define up to {_MAX_INPUTS} `inputs`"
+        return self._objection_to(inputs)
+
+    def _objection_to(self, inputs: Mapping[str, object]) -> str | None:
         if len(json.dumps(inputs, separators=(",", ":"), ensure_ascii=False)) > _MAX_INPUT_CHARACTERS:
             return "inputs are too large."
         if unexpected := [name for name in inputs if name not in self._declared]:
@@ -129,7 +143,7 @@ class Workflow:
                 return f"Invalid value for input '{name}'"
             if value is None and declared.required:
                 return f"Required input '{name}' not provided"
-            if value is not None and declared.choices and value not in declared.choices:
+            if value is not None and not declared.allows(value):
                 return f"Provided value '{value}' for input '{name}' not in the list of allowed values"
         return None
 

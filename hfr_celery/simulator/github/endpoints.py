@@ -63,7 +63,8 @@ class Endpoints:
         ]
 
     async def _get_repository(self, request: Request) -> Response:
-        return JSONResponse(self._shapes(request).repository())
+        default_branch = next(iter(next(iter(self._workflows.values())).refs), "master")
+        return JSONResponse(self._shapes(request).repository(default_branch))
 
     async def _dispatch(self, request: Request) -> Response:
         workflow = self._workflow(request)
@@ -178,7 +179,8 @@ class Endpoints:
         return self._shapes(request).run(run, title)
 
     def _shapes(self, request: Request) -> Shapes:
-        return Shapes(str(request.base_url), self._repo())
+        web_root = f"{request.url.scheme}://{request.url.netloc}"
+        return Shapes(web_root, web_root + request.scope["root_path"], self._repo())
 
 
 def _page(request: Request, name: str, items: Sequence[Shown]) -> Response:
@@ -188,7 +190,8 @@ def _page(request: Request, name: str, items: Sequence[Shown]) -> Response:
 
 def url_by_repository_id(request: Request) -> URL:
     """The request's address in the form that survives a rename, which GitHub uses in links and redirects."""
-    return request.url.replace(path=re.sub(r"^/repos/[^/]+/[^/]+", f"/repositories/{REPOSITORY_ID}", request.url.path))
+    path = re.sub(r"/repos/[^/]+/[^/]+", f"/repositories/{REPOSITORY_ID}", request.url.path, count=1)
+    return request.url.replace(path=path)
 
 
 def _age(run: Run) -> float:

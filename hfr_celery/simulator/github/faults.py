@@ -54,6 +54,7 @@ class Faults:
     filtered_list_lag: float = 0  # a run younger than this is missing from lists with a filter
     failing_urls: str = ""  # a pattern; requests whose URL has it get a 502
     after_dispatch: Callable[[Job], object] | None = None  # called on a thread of its own; the answer waits for it
+    moves_with_301: bool = False  # after a rename a POST too gets a 301, as from a proxy
     checks_readable: bool = True  # whether the token may read annotations
     cancels_allowed: bool = True  # otherwise a cancel gets a 403
     dispatch_failures: deque[DispatchFailure] = field(default_factory=deque)

@@ -10,11 +10,13 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from email.utils import formatdate
 from functools import partial
+from pathlib import Path
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import Route, Router
+from starlette.routing import Mount, Route, Router
 
+from hfr_celery.simulator.github.app import App
 from hfr_celery.simulator.github.endpoints import Endpoint, Endpoints, url_by_repository_id
 from hfr_celery.simulator.github.faults import ApiError, Faults
 from hfr_celery.simulator.github.listening import listening
@@ -24,6 +26,8 @@ from hfr_celery.simulator.jobs import Jobs
 from hfr_celery.simulator.workflow import Workflow
 
 _OUTAGE_PAGE = "<!DOCTYPE html><html><body><h1>No server is currently available.</h1></body></html>"
+_WEB_SITE_PAGE = "<!DOCTYPE html><html><body><h1>Page not found</h1></body></html>"
+_TOKENS_PATH = "/app/installations/{installation:int}/access_tokens"
 # The hourly quota never runs out by itself: see `Faults.rate_limit`.
 _QUOTA = {"x-ratelimit-limit": "5000", "x-ratelimit-remaining": "4999", "x-ratelimit-resource": "core"}
 
@@ -47,6 +51,9 @@ class GitHub:
         self.token = token or _new_token()
         self.address = address
         self.port = port
+        self.api_path = ""  # where the API is, below a web site; set before the start
+        self.certificate: Path | None = None  # with its key; set before the start
+        self.app: App | None = None
         self.faults = Faults()
         self.storage = Storage(address)
         self.calls: list[Call] = []
@@ -56,7 +63,7 @@ class GitHub:
 
     @property
     def url(self) -> str:
-        return f"http://{self.address}:{self.port}"
+        return f"{'https' if self.certificate else 'http'}://{self.address}:{self.port}{self.api_path}"
 
     @property
     def dispatches(self) -> list[Call]:
@@ -76,6 +83,11 @@ class GitHub:
         self.token = _new_token()
         return self.token
 
+    def install_app(self) -> App:
+        """Its installation tokens are accepted beside `token`."""
+        self.app = App()
+        return self.app
+
     def rename(self, repo: str) -> None:
         """Requests for the old name are redirected."""
         self._former_names.add(self.repo.lower())
@@ -84,21 +96,28 @@ class GitHub:
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
         async with (
-            listening(self.storage.router, self.address, 0) as self.storage.port,
-            listening(self._router(), self.address, self.port) as self.port,
+            listening(self.storage.router, self.address, 0, self._closing) as self.storage.port,
+            listening(self._router(), self.address, self.port, self._closing, self.certificate) as self.port,
         ):
-            try:
-                yield
-            finally:
-                self._closing.set()
+            yield
 
     def _router(self) -> Router:
         routes = [
             Route(prefix + path, partial(self._serve, endpoint), methods=[method])
             for prefix in ("/repos/{owner}/{repo}", f"/repositories/{REPOSITORY_ID}")
-            for method, path, endpoint in self._endpoints.routes()
+            for method, path, endpoint in [*self._endpoints.routes(), ("GET", "/installation", self._get_installation)]
         ]
-        return Router([*routes, Route("/{rest:path}", partial(self._serve, _not_found), methods=["GET", "POST"])])
+        routes += [
+            Route(_TOKENS_PATH, partial(self._serve, self._grant_token), methods=["POST"]),
+            Route("/{rest:path}", partial(self._serve, _not_found), methods=["GET", "POST"]),
+        ]
+        return Router([Mount(self.api_path, routes=routes), Mount("", HTMLResponse(_WEB_SITE_PAGE, 404))])
+
+    async def _get_installation(self, request: Request) -> Response:
+        return await (self.app.get_installation if self.app else _not_found)(request)
+
+    async def _grant_token(self, request: Request) -> Response:
+        return await (self.app.grant_token if self.app else _not_found)(request)
 
     async def _serve(self, endpoint: Endpoint, request: Request) -> Response:
         now, limit = time.time(), self.faults.limit
@@ -128,7 +147,7 @@ class GitHub:
 
     def _admit(self, request: Request) -> None:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
-        if scheme.lower() not in ("bearer", "token") or token != self.token:
+        if scheme.lower() not in ("bearer", "token") or not self._accepts(token, request.url.path):
             raise ApiError(401, "Bad credentials")
         if (limit := self.faults.limit) and time.time() < limit.until:
             limit.announced = True
@@ -143,7 +162,14 @@ class GitHub:
         if name not in self._former_names:
             raise ApiError(404, "Not Found")
         location = {"location": str(url_by_repository_id(request))}
-        raise ApiError(301 if request.method == "GET" else 307, "Moved Permanently", location)
+        raise ApiError(
+            301 if request.method == "GET" or self.faults.moves_with_301 else 307, "Moved Permanently", location
+        )
+
+    def _accepts(self, token: str, path: str) -> bool:
+        if path.endswith(("/installation", "/access_tokens")):
+            return self.app is not None and self.app.signed(token)
+        return token == self.token or (self.app is not None and self.app.gave(token))
 
 
 async def _not_found(request: Request) -> Response:

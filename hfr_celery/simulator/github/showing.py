@@ -17,23 +17,28 @@ _COMMIT = "5" * 40
 
 @dataclass(frozen=True)
 class Shapes:
-    base_url: str
+    web_root: str
+    api_root: str
     repo: str
 
     @property
     def _api(self) -> str:
-        return f"{self.base_url}repos/{self.repo}"
+        return f"{self.api_root}/repos/{self.repo}"
 
     @property
     def _web(self) -> str:
-        return f"{self.base_url}{self.repo}"
+        return f"{self.web_root}/{self.repo}"
 
-    def repository(self) -> Shown:
-        return {"id": REPOSITORY_ID, "full_name": self.repo}
+    def repository(self, default_branch: str) -> Shown:
+        return {"id": REPOSITORY_ID, "full_name": self.repo, "default_branch": default_branch}
 
     def workflow(self, workflow: Workflow) -> Shown:
-        state = "active" if workflow.enabled else "disabled_manually"
-        return {"id": workflow.id, "name": workflow.name, "path": workflow.path, "state": state}
+        return {
+            "id": workflow.id,
+            "name": workflow.name,
+            "path": workflow.path,
+            "state": "active" if workflow.enabled else "disabled_manually",
+        }
 
     def run(self, run: Run, title: str) -> Shown:
         return {
@@ -47,9 +52,9 @@ class Shapes:
             "path": run.workflow.path,
             "head_branch": run.ref,
             "run_attempt": run.attempt,
-            "created_at": _timestamp(run.created_at),
-            "run_started_at": _timestamp(run.started_at),
-            "updated_at": _timestamp(run.completed_at or run.started_at),
+            "created_at": timestamp(run.created_at),
+            "run_started_at": timestamp(run.started_at),
+            "updated_at": timestamp(run.completed_at or run.started_at),
             "url": f"{self._api}/actions/runs/{run.id}",
             "html_url": f"{self._web}/actions/runs/{run.id}",
         }
@@ -68,9 +73,9 @@ class Shapes:
             "head_sha": _COMMIT,
             "status": run.status,
             "conclusion": run.conclusion,
-            "created_at": _timestamp(run.started_at),
-            "started_at": _timestamp(run.on_runner_at or run.started_at),
-            "completed_at": _timestamp(run.completed_at) if run.completed_at else None,
+            "created_at": timestamp(run.started_at),
+            "started_at": timestamp(run.on_runner_at or run.started_at),
+            "completed_at": timestamp(run.completed_at) if run.completed_at else None,
             "steps": _steps(run),
             "labels": ["self-hosted"],
             **dict.fromkeys(("runner_name", "runner_group_name"), runner),
@@ -96,8 +101,8 @@ class Shapes:
             "name": artifact.name,
             "size_in_bytes": len(artifact.archive),
             "expired": artifact.expired,
-            **dict.fromkeys(("created_at", "updated_at"), _timestamp(run.completed_at or run.started_at)),
-            "expires_at": _timestamp(run.started_at + 90 * 86_400),
+            **dict.fromkeys(("created_at", "updated_at"), timestamp(run.completed_at or run.started_at)),
+            "expires_at": timestamp(run.started_at + 90 * 86_400),
             "url": f"{self._api}/actions/artifacts/{artifact_id}",
             "archive_download_url": f"{self._api}/actions/artifacts/{artifact_id}/zip",
         }
@@ -117,5 +122,5 @@ def _steps(run: Run) -> list[Shown]:
     ]
 
 
-def _timestamp(moment: float) -> str:
+def timestamp(moment: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(moment))

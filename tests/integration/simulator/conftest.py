@@ -4,8 +4,8 @@ import asyncssh
 import pytest
 import requests
 
-from hfr_celery.github.client import GitHub
-from hfr_celery.github.transport import Transport
+from hfr_celery.config.environment import Environment
+from hfr_celery.github import client as github
 from hfr_celery.simulator import Fate, Lab, Timing
 
 INPUTS = {"dut": "vpp", "job_type": "coverage", "node": "2n-icx", "branch": "rls2602", "suite_gen_params": "#ip4"}
@@ -50,8 +50,10 @@ def api(lab):
 
 
 @pytest.fixture
-def client(lab):
-    return GitHub(Transport(f"{lab.github.url}/repos/acme/lab", lambda: lab.github.token, lambda: None))
+def client(lab, monkeypatch):
+    for name, value in lab.environment.items():
+        monkeypatch.setenv(name, value)
+    return github.connect(Environment.read())
 
 
 @pytest.fixture
