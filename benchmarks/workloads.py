@@ -65,12 +65,12 @@ def bring_to_midway(site, count, finished):
     site.hfr("pause")
     write_plan(site, spread(count, estimate=240))
     site.hfr("submit")
-    site.read(lambda store: _play_past(store, finished))
+    site.read(lambda store: play_past(store, finished))
     site.hfr("resume")
     wait_until(lambda: len(site.lab.jobs.on_machines) == len(site.lab.machines))
 
 
-def _play_past(store, count):
+def play_past(store, count):
     """Through the core's own rules, since running so many jobs on the lab would take hours."""
     lab, at = store.lab.layout(), store.control.conditions()
     for first in range(1, count + 1, 1000):

@@ -40,10 +40,15 @@ class JUnitReader(XmlReader):
 
     def end(self, tag: str) -> None:
         if tag == "testcase":
-            self._add(self.allowance.case(self._name, self._outcome, self._message))
+            self._add(self.allowance.case(self._name, self._outcome, self._without_progress(self._message)))
         elif self._wants_text and self.path[-1:] == ["testcase"]:
-            lines = (line.strip() for line in self.end_text().splitlines() if not line.startswith(_GO_PROGRESS))
-            self._message, self._wants_text = "\n".join(lines).strip() or self._message, False
+            self._message, self._wants_text = self._without_progress(self.end_text()) or self._message, False
+
+    def _without_progress(self, text: str) -> str:
+        """Go's lines about a test's start and end name the test, and would set every message apart."""
+        if self._go_tests is None:
+            return text
+        return "\n".join(line for line in map(str.strip, text.splitlines()) if not line.startswith(_GO_PROGRESS))
 
     def _start_child(self, tag: str, message: str) -> None:
         if outcome := _OF_CHILD.get(tag):
