@@ -13,6 +13,7 @@ from pydantic import (
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     WrapValidator,
+    model_validator,
 )
 from pydantic_core import PydanticUseDefault
 
@@ -23,6 +24,7 @@ from hfr_celery.config.steps import OrEmptyList, Step
 from hfr_celery.config.validation import FileModel, Name, any_case, validate
 from hfr_celery.errors import TOO_MANY_FAULTS, Fault, InputError
 
+DEFAULT_REF = "master"
 _SALVAGING = "salvaging"
 
 
@@ -94,10 +96,22 @@ class Entry(FileModel):
 class RunEntry(Entry):
     inputs: dict[str, Choices]
     """Sent to the workflow. `node` picks the testbeds, and a list makes one run for each item."""
+    node: Choices | None = None
+    """Picks the testbeds without being sent, for a workflow that has no input `node`."""
     before: Steps = Field(default_factory=list)
     """Steps, or names of test cases, to run before the dispatch."""
     after: Steps = Field(default_factory=list)
     """Steps, or names of test cases, to run once the workflow has ended."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _node_may_stand_alone(cls, data: Any) -> Any:
+        return {"inputs": {}} | data if isinstance(data, dict) and "node" in data else data
+
+    @property
+    def choices(self) -> dict[str, list[str]]:
+        """The inputs, with the node wherever it is given."""
+        return {"node": self.node, **self.inputs} if self.node else self.inputs
 
 
 class Experiment(Entry):
@@ -109,8 +123,8 @@ class Experiment(Entry):
 class WorkflowParameters(FileModel):
     name: Name = ""
     """The runs' name, with {input} for an input's value. By default, the workflow's."""
-    ref: Name = "master"
-    """The branch or tag whose workflow file is run."""
+    ref: Name = DEFAULT_REF
+    """The branch or tag whose workflow file is run. Without a `master`, the default is the repository's own."""
     needed_params: Annotated[list[Name], OrEmptyList] = Field(default_factory=list)
     """Inputs that every run must give."""
     id_input: Name | None = None

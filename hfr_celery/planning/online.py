@@ -1,25 +1,57 @@
 """Checks a batch against its workflows' files on GitHub."""
 
+from collections.abc import Iterator
+
+from hfr_celery import wording
+from hfr_celery.config.document import Location
 from hfr_celery.github.client import GitHub
-from hfr_celery.github.workflows import Lookup, look_up
-from hfr_celery.planning.batch import Batch
+from hfr_celery.github.workflows import Lookup, look_up, no_such_ref
+from hfr_celery.planning.batch import Batch, Planned
+from hfr_celery.planning.concurrency import check_concurrency
+
+_Finding = tuple[Location, str]
 
 
 def check_workflows(batch: Batch, github: GitHub) -> None:
     """Adds each workflow's route, and what is wrong, to the batch. Raises if GitHub cannot tell."""
     lookups: dict[str, Lookup] = {}
-    faults: dict[tuple[tuple[str | int, ...], str], None] = {}
-    for spec, _, location in batch.runs:
+    faults: dict[_Finding, None] = {}
+    warnings: dict[_Finding, None] = {}
+    for run in batch.runs:
+        spec = run.spec
         if spec.is_experiment:
             continue
         if spec.route_key not in lookups:
-            lookup = lookups[spec.route_key] = look_up(github, spec.workflow, spec.ref, spec.id_input)
-            faults |= {(tuple(location[:2]), cause): None for cause in lookup.faults}
-            if lookup.declared is None and not lookup.faults:
-                cause = f"{lookup.route.file} cannot be read at {spec.ref}, so the inputs are not checked against it"
-                batch.warnings.append(batch.document.fault(location[:2], cause))
-        if declared := lookups[spec.route_key].declared:
-            faults |= {((*location, "inputs", key), cause): None for key, cause in declared.input_faults(spec)}
+            lookups[spec.route_key] = look_up(github, spec.workflow, spec.ref, spec.id_input)
+            _check_lookup(batch, run, lookups[spec.route_key])
+        lookup = lookups[spec.route_key]
+        faults |= dict.fromkeys(_input_faults(run, lookup))
+        warnings |= dict.fromkeys(_time_warnings(run, lookup))
     for place, cause in faults:
         batch.refuse(place, cause)
+    batch.warnings += (batch.document.fault(place, cause) for place, cause in warnings)
+    check_concurrency(batch, {key: lookup.declared for key, lookup in lookups.items() if lookup.declared})
     batch.routes = {key: lookup.route for key, lookup in lookups.items()}
+
+
+def _check_lookup(batch: Batch, run: Planned, lookup: Lookup) -> None:
+    place, route, ref = run.location[:2], lookup.route, run.spec.ref
+    for cause in lookup.faults:
+        batch.refuse(place, cause)
+    if lookup.declared is None and not lookup.faults:
+        cause = f"{route.file} cannot be read at {route.ref or ref}, so the inputs are not checked against it"
+        batch.warnings.append(batch.document.fault(place, cause))
+    parameters = batch.document.data["workflows"][place[1]].get("parameters")
+    if route.ref and isinstance(parameters, dict) and "ref" in parameters:
+        batch.refuse((*place, "parameters", "ref"), f"{no_such_ref(ref)}; the default branch is '{route.ref}'")
+
+
+def _input_faults(run: Planned, lookup: Lookup) -> Iterator[_Finding]:
+    for key, cause in lookup.declared.input_faults(run.spec) if lookup.declared else ():
+        yield (*run.location, "inputs", key), cause
+
+
+def _time_warnings(run: Planned, lookup: Lookup) -> Iterator[_Finding]:
+    if run.spec.estimate and (limit := lookup.route.time_limit) and run.spec.estimate > limit:
+        cause = f"GitHub ends a job of {lookup.route.file} after {wording.span(limit)}, which the estimate exceeds"
+        yield (*run.location, "params", "estimate"), f"{cause}; raise the job's timeout-minutes"

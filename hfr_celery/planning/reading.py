@@ -20,6 +20,7 @@ from hfr_celery.planning.batch import Batch, Planned, queue_order
 from hfr_celery.planning.programs import Programs, program_of
 from hfr_celery.planning.results import sources_of
 from hfr_celery.planning.specs import EntrySpecs
+from hfr_celery.planning.summary import by_cause
 
 MAX_RUNS = 100_000
 MAX_TEXT = 200 * 2**20  # of all runs' inputs and names together
@@ -58,13 +59,16 @@ def plan_document(path: Path | str | None, settings: Settings) -> Document:
 
 
 def raise_faults(batch: Batch) -> None:
+    """The error's message has each cause once, and its `faults` are all of them."""
     if batch.faults:
-        raise InputError(*sorted(batch.faults, key=lambda fault: fault.line or 0 if isinstance(fault, Fault) else 0))
+        error = InputError(*sorted(batch.faults, key=lambda fault: fault.line or 0 if isinstance(fault, Fault) else 0))
+        error.args = InputError(*by_cause(error.faults)).args
+        raise error
 
 
 def _count(plan: Plan) -> int:
     entries = [entry for workflow in filter(None, plan.workflows.values()) for entry in filter(None, workflow.runs)]
-    dispatched = sum(math.prod(map(len, entry.inputs.values())) * entry.params.repeat for entry in entries)
+    dispatched = sum(math.prod(map(len, entry.choices.values())) * entry.params.repeat for entry in entries)
     return dispatched + sum(experiment.params.repeat for experiment in filter(None, plan.experiments))
 
 
@@ -151,8 +155,8 @@ def _placeholders_in(batch: Batch) -> Iterator[Placeholder]:
 def _check_nodes(batch: Batch, with_testbeds: set[str], with_slots: set[str]) -> None:
     known = with_testbeds | with_slots
     named = (run for run in batch.runs if ("node" in run.spec.inputs or run.spec.node) and "<<UN" not in run.spec.node)
-    for node, location in dict.fromkeys((run.spec.node, tuple(run.location)) for run in named):
-        where = (*location, "inputs", "node")
+    for node, location, is_input in dict.fromkeys((s.node, tuple(at), "node" in s.inputs) for s, _, at in named):
+        where = (*location, "inputs", "node") if is_input else (*location, "node")
         if node not in known:
             cause = f"the node '{node}' has neither testbeds nor slots, so its runs would wait for ever"
             batch.refuse(where, cause + nearest(node, known))

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from hfr_celery.config.document import Location
 from hfr_celery.config.plan import RunEntry, WorkflowParameters
 from hfr_celery.config.validation import nearest
+from hfr_celery.config.workflow_file import MAX_INPUTS
 from hfr_celery.core.model.collection import Sources
 from hfr_celery.core.model.runs import Spec, StageName
 from hfr_celery.core.templating.expansion import Placeholder, Scope, expand, placeholders
@@ -30,13 +31,17 @@ class EntrySpecs:
         self._secrets = secret_values([self._program.params, self._program.secret_inputs])
         self._templates = {
             (key, text): list(placeholders(text))
-            for key, texts in entry.inputs.items()
+            for key, texts in entry.choices.items()
             for text in texts
             if "@" in text
         }
 
     def check(self, parameters: WorkflowParameters) -> None:
-        inputs, where = self._entry.inputs, (*self._location, "inputs")
+        inputs, where = self._entry.choices, (*self._location, "inputs")
+        if self._entry.node and "node" in self._entry.inputs:
+            self._batch.refuse((*self._location, "node"), "'node' is given twice; keep it in `inputs`, or beside them")
+        if (count := len(self._entry.inputs)) >= MAX_INPUTS:
+            self._batch.refuse(where, f"there are {count} inputs, and GitHub allows {MAX_INPUTS} with the hfr_id's")
         for key in dict.fromkeys(("node", *parameters.needed_params)):
             if key not in inputs:
                 self._batch.refuse(where, f"the input '{key}' is missing")
@@ -50,9 +55,10 @@ class EntrySpecs:
                 self._check_placeholder(key, text[placeholder.start : placeholder.end], placeholder)
 
     def specs(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Iterator[Spec]:
-        params = self._entry.params
-        for values in itertools.product(*self._entry.inputs.values()):
-            written = dict(zip(self._entry.inputs, values, strict=True))
+        params, choices = self._entry.params, self._entry.choices
+        named = tuple(dict.fromkeys(NAME_FIELD.findall(self._program.name_template)))
+        for values in itertools.product(*choices.values()):
+            written = dict(zip(choices, values, strict=True))
             found = {key: self._templates[key, text] for key, text in written.items() if (key, text) in self._templates}
             per_repeat = tuple(key for key in found if any(p.key in _PER_REPEAT and not p.group for p in found[key]))
             for repeat in range(params.repeat):
@@ -66,7 +72,8 @@ class EntrySpecs:
                     name=mask(name, self._secrets) if self._secrets else name,
                     workflow=workflow,
                     ref=parameters.ref,
-                    inputs=inputs,
+                    inputs={key: inputs[key] for key in self._entry.inputs} if self._entry.node else inputs,
+                    named_inputs=named,
                     late_inputs=late,
                     per_repeat_inputs=per_repeat,
                     id_input=parameters.id_input or "",

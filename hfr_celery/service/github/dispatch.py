@@ -1,9 +1,11 @@
 """Sends one dispatch, once."""
 
+from contextlib import suppress
 from functools import partial
 
 from msgspec.structs import replace
 
+from hfr_celery.config.plan import DEFAULT_REF
 from hfr_celery.config.workflow_file import ID_INPUTS
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
@@ -14,7 +16,7 @@ from hfr_celery.core.templating.secrecy import mask
 from hfr_celery.errors import HfrError
 from hfr_celery.github.errors import RefusedError, as_failure
 from hfr_celery.github.refusals import Blame, blame
-from hfr_celery.github.workflows import look_up
+from hfr_celery.github.workflows import as_sent, look_up
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import update_attempt, update_blocks
 from hfr_celery.service.context import ServiceContext
@@ -43,7 +45,7 @@ def dispatch(context: ServiceContext, run: Run, attempt: Attempt) -> None:
 
     if not (availability.wait_for_write_turn(context) and update_attempt(context, run.number, hfr_id, mark)):
         return
-    inputs = spec.inputs | late.values | {route.id_input: hfr_id}
+    inputs = as_sent(route, spec.inputs | late.values) | {route.id_input: hfr_id}
     try:
         made = github.dispatch(
             route.file, route.ref or spec.ref, inputs, ask_for_id=not context.store.control.is_old_server()
@@ -97,9 +99,17 @@ def _adapt_to_refusal(context: ServiceContext, spec: Spec, route: Route, error: 
             context.store.control.set_old_server()
         case Blame.ID_INPUT if not spec.id_input and route.id_input == ID_INPUTS[0]:
             context.store.control.set_route(spec.route_key, replace(route, id_input=ID_INPUTS[1]))
+        case Blame.REF if spec.ref == DEFAULT_REF and not route.ref and (branch := _default_branch(context)):
+            context.store.control.set_route(spec.route_key, replace(route, ref=branch))
         case _:
             return None
     return FailureKind.WRONG_PROTOCOL
+
+
+def _default_branch(context: ServiceContext) -> str | None:
+    with suppress(*availability.FAILURES):
+        return context.github.default_branch()
+    return None
 
 
 def _block_workflow(context: ServiceContext, spec: Spec, cause: str) -> None:

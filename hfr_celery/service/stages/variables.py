@@ -77,6 +77,6 @@ def late_inputs(context: ServiceContext, run: Run, attempt: Attempt) -> LateInpu
         if found.group == "Secret" and found.default is None and not found.is_known(scope):
             raise HfrError(why_missing(found.key))
     values = expand(run.spec.late_inputs, scope)
-    name = run_name(program.name_template, run.spec.inputs | values, scope)
+    name = run_name(program.name_template, {"node": run.spec.node} | run.spec.inputs | values, scope)
     secrets = secret_values([scope.params, scope.published, program.secret_inputs, values])
     return LateInputs(values, name, secrets | set(scope.secrets.values()))

@@ -111,7 +111,7 @@ def test_inputs_are_checked_against_the_workflows_declarations():
     assert [cause for _, cause in workflow.input_faults(Spec("n", "name", inputs={"dut": "vp", "nod": "n"}))] == [
         "perf.yml does not allow 'vp' for 'dut', only vpp, 26.10",
         "perf.yml has no input 'nod'; the nearest known one is 'node'",
-        "perf.yml requires the input 'node'",
+        "perf.yml requires the input 'node'; move it into `inputs`",
     ]
 
 
