@@ -1,5 +1,6 @@
 """One start of one step: what it can see and do, and how it ended."""
 
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -59,12 +60,16 @@ class Context:
         self.verdict = worst((self.verdict, verdict))
 
     def check_stop(self) -> None:
+        self.job.check_lease()
         if self.stop.is_set():
             raise StoppedError
 
     def wait(self, seconds: float) -> None:
-        if self.stop.wait(seconds):
-            raise StoppedError
+        until = time.monotonic() + seconds
+        self.check_stop()
+        while (left := until - time.monotonic()) > 0:
+            self.stop.wait(min(left, self.job.lease.seconds_left))
+            self.check_stop()
 
     def parameters(self, model: type[P]) -> P:
         """The step's `Config`, expanded with what has been published by now."""

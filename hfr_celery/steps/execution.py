@@ -5,6 +5,7 @@ import shutil
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hfr_celery.config.named_secrets import named_secrets
 from hfr_celery.config.settings import LogLevel
@@ -13,6 +14,9 @@ from hfr_celery.core.templating.secrecy import secret_values
 from hfr_celery.steps.inheritance import command_environment, secrets_of_environment
 from hfr_celery.steps.job import Job
 from hfr_celery.steps.logbook import ENTRY_WEIGHT, Logbook
+
+if TYPE_CHECKING:
+    from hfr_celery.steps.keepers import Keepers
 
 MAX_MESSAGES = 16 * 2**20  # characters
 
@@ -31,7 +35,16 @@ class Execution:
         self._warnings: set[str] = set()
         self._missed_keys: set[tuple[int, str, str]] = set()
         self._threads: list[threading.Thread] = []
+        self._keepers: Keepers | None = None
         self._lock = threading.Lock()
+
+    @property
+    def keepers(self) -> "Keepers":
+        from hfr_celery.steps.keepers import Keepers
+
+        with self._lock:
+            self._keepers = self._keepers or Keepers()
+            return self._keepers
 
     def warn_once(self, label: str, text: str) -> None:
         if text not in self._warnings:
@@ -72,6 +85,8 @@ class Execution:
         self.ended.set()
         for thread in self._threads:
             thread.join()
+        if self._keepers:
+            self._keepers.close()
 
 
 def numbered(folder: Path, stem: str, suffix: str = "") -> Iterator[Path]:

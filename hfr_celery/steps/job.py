@@ -10,6 +10,7 @@ from hfr_celery.config.settings import Settings
 from hfr_celery.core.model.host_keys import Pins
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.steps.lease import Lease
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,10 +26,16 @@ class Job:
     testbed_login: Login | None = None
     cancel: threading.Event = field(default_factory=threading.Event)  # stops the steps without NoStop
     kill: threading.Event = field(default_factory=threading.Event)  # stops those with NoStop; set `cancel` too
+    lease: Lease = field(default_factory=Lease)  # when it lapses, every step stops
     log: Callable[[str], None]  # gets finished, masked lines, one at a time
     on_failure: Callable[[FailedStep], None] = lambda _: None  # is told of each step that fails
     keep_tests: Callable[[Path], None] = lambda _: None  # gets each file of tests that a step has written
     secrets: Collection[str] = field(default=(), repr=False)  # more values to mask
+
+    def check_lease(self) -> None:
+        if self.lease.has_lapsed:
+            self.cancel.set()
+            self.kill.set()
 
 
 @dataclass(frozen=True)

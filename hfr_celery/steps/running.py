@@ -20,15 +20,18 @@ def run_step(context: Context) -> None:
         common = converted(CommonParameters, config)
         on_error = common.verdict_on_error or on_error
         context.stop = job.kill if common.no_stop else job.cancel
+        job.check_lease()
         context.skipped = context.stop.is_set()
         if not context.skipped:
             _start(context, config)
     except StoppedError:
-        context.remark("stopped, because the run was cancelled", LogLevel.WARNING)
-        context.upgrade(Verdict.CANCEL)
+        _take_stop(context)
     except Exception as error:
-        has_error = True
-        _take_error(context, error, on_error)
+        if job.lease.has_lapsed:  # then the error is only that the step's command was ended
+            _take_stop(context)
+        else:
+            has_error = True
+            _take_error(context, error, on_error)
     # A flow that only took over a child's verdict has not failed itself.
     if context.verdict in (Verdict.FAIL, Verdict.ERROR) and (has_error or not context.step.children):
         job.on_failure(FailedStep(context.label, context.step.task, context.verdict, context.output.last_lines()))
@@ -49,6 +52,12 @@ def _start(context: Context, config: dict[str, Any]) -> None:
         has_failed = context.verdict.is_bad
     finally:
         context.output.write_withheld(has_failed=has_failed)
+
+
+def _take_stop(context: Context) -> None:
+    cause = "its worker's lease has lapsed" if context.job.lease.has_lapsed else "the run was cancelled"
+    context.remark(f"stopped, because {cause}", LogLevel.WARNING)
+    context.upgrade(Verdict.CANCEL)
 
 
 def _take_error(context: Context, error: Exception, verdict: Verdict) -> None:

@@ -13,6 +13,9 @@ from typing import NamedTuple
 from hfr_celery.core.templating.expansion import Expanded
 from hfr_celery.steps.errors import AbortError
 
+# A script goes to the shell on its standard input, since every user of a host can read a process's arguments.
+READ_SCRIPT = 'eval "$(cat)"'
+
 _SLOT = "\0"  # marks a value's place; no command can hold one
 
 

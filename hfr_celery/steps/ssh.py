@@ -1,22 +1,18 @@
-"""Runs a command on another host for a step."""
+"""Logs in to another host for a step."""
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
 
 import asyncssh
 
 from hfr_celery.config.logins import Login
-from hfr_celery.config.settings import LogLevel
 from hfr_celery.ssh.connecting import Connection, Connector
 from hfr_celery.ssh.errors import Cause, SshError, describe
 from hfr_celery.ssh.host_keys import KeyStore
-from hfr_celery.steps.base import POLL_SECONDS
-from hfr_celery.steps.context import Context
 from hfr_celery.steps.errors import AbortError, SoftError
 from hfr_celery.steps.job import Job
-from hfr_celery.steps.output import CHUNK, LineBuffer
 
 _TRIES_WHEN_TURNED_AWAY = 6
 
@@ -50,42 +46,3 @@ async def _connect(connector: Connector, login: Login) -> Connection:
                 raise
         await asyncio.sleep(random.uniform(0.5, 1) * tries)
     return await connector.connect(login)
-
-
-def run_remotely(context: Context, login: Login, command: str) -> int | None:
-    """The command's exit code; None if the connection ended without one."""
-    return asyncio.run(_until_stopped(context, login, command))
-
-
-async def _until_stopped(context: Context, login: Login, command: str) -> int | None:
-    session = asyncio.create_task(_session(context, login, command))
-    try:
-        while not session.done():
-            context.check_stop()
-            await asyncio.wait([session], timeout=POLL_SECONDS)
-    finally:
-        session.cancel()
-        await asyncio.wait([session])
-    return session.result()
-
-
-async def _session(context: Context, login: Login, command: str) -> int | None:
-    async with logged_in(context.job, login) as connection:
-        process = await connection.create_process(command, stdin=asyncssh.DEVNULL, encoding=None)
-        try:
-            await asyncio.gather(
-                _copy(process.stdout, lambda text: context.log(text, LogLevel.INFO)),
-                _copy(process.stderr, lambda text: context.log(text, LogLevel.ERROR)),
-            )
-            await process.wait_closed()
-        except asyncio.CancelledError:
-            with suppress(OSError):
-                process.terminate()  # a closed connection alone would leave it running
-            raise
-        return process.returncode
-
-
-async def _copy(stream: asyncssh.SSHReader[bytes], take: Callable[[str], None]) -> None:
-    with closing(LineBuffer(take)) as lines:
-        while data := await stream.read(CHUNK):
-            lines.feed(data)

@@ -1,7 +1,7 @@
 """Steps within a campaign: who runs a stage, and what its end means for the run."""
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import states
+from hfr_celery.core.lifecycle import leases, states
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Stage, StageName, Stop, StopKind
 from hfr_celery.core.model.verdicts import Verdict
@@ -29,10 +29,11 @@ def leased_to(run: Run, worker: str) -> tuple[Attempt, StageName] | None:
     return next(leased, None)
 
 
-def renew(run: Run, worker: str, now: float) -> None:
+def renew(run: Run, worker: str, now: float) -> bool:
+    """Returns whether the worker still has the lease."""
     if leased := leased_to(run, worker):
-        stage = leased[0].stages[leased[1]]
-        stage.renewed_at, stage.doubted_at = now, None
+        leases.renew(leased[0].stages[leased[1]], now)
+    return leased is not None
 
 
 def cancels_for(run: Run, worker: str) -> int:
@@ -75,11 +76,12 @@ def ended(run: Run, result: Stage, aborted: bool, policy: Policy, now: float) ->
         states.finish(run, Conclusion.SUCCESS, Verdict.NOT_SET, now, reason)
 
 
-def _worker_lost(run: Run, worker: str, policy: Policy, now: float) -> None:
+def lease_lapsed(run: Run, worker: str, policy: Policy, now: float) -> None:
+    """The steps have stopped unfinished, since their worker is dead, frozen or cut off. They start over."""
     if not (leased := leased_to(run, worker)):
         return
     attempt, name = leased
-    stage, reason = attempt.stages[name], f"the worker that ran its {name} steps is gone"
+    stage, reason = attempt.stages[name], f"the worker that ran its {name} steps is gone or was cut off"
     if name is not StageName.AFTER:
         states.cancel(run, policy, now, reason, unasked=True)
         return
@@ -90,11 +92,6 @@ def _worker_lost(run: Run, worker: str, policy: Policy, now: float) -> None:
 
 
 def check_leases(run: Run, conditions: Conditions) -> None:
-    """A lease is lost only at a second look, so that a worker cut off by a Redis outage gets time to renew it."""
-    for stage in [stage for attempt in run.attempts for _, stage in attempt.open_stages if stage.worker]:
-        if conditions.now - stage.renewed_at < conditions.policy.lease_time:
-            continue
-        if stage.doubted_at is None:
-            stage.doubted_at = conditions.now
-        elif conditions.now - stage.doubted_at >= conditions.policy.lease_time / 2:
-            _worker_lost(run, stage.worker, conditions.policy, conditions.now)
+    for stage in [stage for attempt in run.attempts for _, stage in attempt.open_stages]:
+        if leases.is_lost(stage, conditions.policy.lease_time, conditions.now):
+            lease_lapsed(run, stage.worker, conditions.policy, conditions.now)

@@ -1,19 +1,15 @@
 """Runs one stage's steps on this worker, under a lease."""
 
-import logging
 import secrets
 import shutil
-import threading
 import time
-from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import replace
-
-from redis import RedisError
 
 from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages
+from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName
 from hfr_celery.core.templating.expansion import expand
 from hfr_celery.core.templating.secrecy import secret_values
@@ -25,29 +21,27 @@ from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import management
 from hfr_celery.service.github import calls
 from hfr_celery.service.queries.step_logs import log_path, results_folder
+from hfr_celery.service.stages.leasing import LeaseHolder
 from hfr_celery.service.stages.log import StageLog
 from hfr_celery.service.stages.testbed import testbed_file_of
 from hfr_celery.service.stages.variables import load_program, placed_variables, scope_of, stored_values, temp_root
 from hfr_celery.steps.engine import Job, execute
 
-log = logging.getLogger(__name__)
-
-_LOOK_INTERVAL = 0.25
-
 
 def run_due_stage(context: ServiceContext, number: int) -> None:
-    """With no room here, the stage stays due, and every tick offers it again."""
+    """If this worker runs all the stages that it may, the stage stays due for a later tick."""
     with context.entering("stages", STAGES_AT_ONCE) as entered:
         if not entered or context.stopping.is_set():
             return
-        worker = secrets.token_hex(8)
-        taken = update(
-            context,
-            number,
-            lambda run, conditions: (found := stages.take(run, worker, conditions.now)) and (run, *found),
-        )
-        if taken:
-            _StageRun(context, worker, *taken).run()
+        worker, asked_at = secrets.token_hex(8), time.monotonic()
+
+        def take(run: Run, conditions: Conditions) -> _StageRun | None:
+            if not (taken := stages.take(run, worker, conditions.now)):
+                return None
+            return _StageRun(context, worker, LeaseHolder(context, conditions.policy, asked_at), run, *taken)
+
+        if stage_run := update(context, number, take):
+            stage_run.run()
             if run := context.store.runs.get(number):
                 calls.offer(context, [run], context.store.control.conditions())
             management.finish_if_ready(context)
@@ -66,30 +60,30 @@ def sweep(context: ServiceContext) -> None:
 
 
 class _StageRun:
-    def __init__(self, context: ServiceContext, worker: str, run: Run, attempt: Attempt, name: StageName) -> None:
+    def __init__(
+        self, context: ServiceContext, worker: str, holder: LeaseHolder, run: Run, attempt: Attempt, name: StageName
+    ) -> None:
         self._context, self._worker, self._run, self._attempt, self._name = context, worker, run, attempt, name
         self._folder = results_folder(context.environment, attempt.hfr_id)
         self._temp = temp_root(context) / attempt.hfr_id
         path = log_path(context.environment, attempt.hfr_id, name)
         self._log = StageLog(path, context.store.runs.step_logs, attempt.hfr_id, name)
         self._inbox = Inbox(context.environment, attempt.hfr_id)
-        self._cancel, self._kill, self._over = threading.Event(), threading.Event(), threading.Event()
-        self._deadline: float | None = None
+        self._holder = holder
+        self._deadline: float | None = None  # the end of an experiment's ReservationTime
 
     def run(self) -> None:
         stage = self._attempt.stages[self._name]
         result = Stage(stage.due_at, self._worker, log_file=str(self._log.path))
-        keeper = threading.Thread(target=self._keep_lease, name="lease", daemon=True)
         self._obey(self._run)
-        keeper.start()
-        try:
+        with self._holder.holding(self._renew, self._look):
             with closing(self._log):
                 aborted = self._execute(result)
-            if self._name is not StageName.BEFORE or aborted or StageName.AFTER not in self._run.spec.stages:
+            has_lapsed = self._holder.lease.has_lapsed  # then the folder may be another worker's by now
+            is_last = self._name is not StageName.BEFORE or aborted or StageName.AFTER not in self._run.spec.stages
+            if is_last and not has_lapsed:
                 shutil.rmtree(self._temp, ignore_errors=True)
-            self._report(result, aborted)
-        finally:
-            self._over.set()
+            self._holder.report(lambda: self._report(result, aborted, has_lapsed))
 
     def _execute(self, result: Stage) -> bool:
         """Fills in `result`, and returns whether the steps aborted."""
@@ -114,8 +108,9 @@ class _StageRun:
                 host_keys=lambda: context.store.host_keys,
                 known_hosts=context.environment.known_hosts,
                 testbed_login=file.login if file else None,
-                cancel=self._cancel,
-                kill=self._kill,
+                cancel=self._holder.cancel,
+                kill=self._holder.kill,
+                lease=self._holder.lease,
                 log=self._log.add,
                 on_failure=self._log.add_failure,
                 keep_tests=self._inbox.add if self._run.spec.results and not is_before else lambda _: None,
@@ -135,43 +130,32 @@ class _StageRun:
             return True
         return outcome.aborted
 
-    def _report(self, result: Stage, aborted: bool) -> None:
+    def _report(self, result: Stage, aborted: bool, has_lapsed: bool) -> None:
         def end(run: Run, conditions: Conditions) -> None:
-            if self._context.stopping.is_set() and self._kill.is_set():
+            if self._holder.is_shutting_down:
                 stages.hand_back(run, self._worker, conditions.policy, conditions.now)
+            elif has_lapsed:
+                stages.lease_lapsed(run, self._worker, conditions.policy, conditions.now)
             else:
                 stages.ended(run, result, aborted, conditions.policy, conditions.now)
 
-        while True:  # hours of work must outlast a Redis outage
-            with suppress(RedisError):
-                self._log.share()
-                self._update(end)
-                return
-            if self._context.stopping.wait(1):
-                return
+        if not (has_lapsed and self._name is StageName.AFTER):  # the log of those steps is now their next worker's
+            self._log.share()
+        update(self._context, self._run.number, end)
 
-    def _keep_lease(self) -> None:
-        renew_at = 0.0
-        while not self._over.wait(_LOOK_INTERVAL):
-            is_late = self._deadline and time.monotonic() >= self._deadline
-            if self._context.stopping.is_set():
-                self._cancel.set()
-                self._kill.set()
-            try:
-                if is_late and not self._cancel.is_set():
-                    self._update(lambda run, conditions: stages.time_is_up(run, self._worker))
-                if time.monotonic() >= renew_at:
-                    self._update(lambda run, conditions: stages.renew(run, self._worker, conditions.now))
-                    renew_at = time.monotonic() + self._context.settings.policy.lease_time / 4
-                self._obey(self._context.store.runs.get(self._run.number))
-                self._log.share()
-            except RedisError as error:
-                log.debug("run %d: the lease cannot be renewed now: %s", self._run.number, error)
+    def _renew(self) -> Policy | None:
+        return update(
+            self._context,
+            self._run.number,
+            lambda run, conditions: conditions.policy if stages.renew(run, self._worker, conditions.now) else None,
+        )
+
+    def _look(self) -> None:
+        if self._deadline and time.monotonic() >= self._deadline and not self._holder.cancel.is_set():
+            update(self._context, self._run.number, lambda run, _: stages.time_is_up(run, self._worker))
+        self._obey(self._context.store.runs.get(self._run.number))
+        if not self._holder.lease.has_lapsed:
+            self._log.share()
 
     def _obey(self, run: Run | None) -> None:
-        cancels = stages.cancels_for(run, self._worker) if run else 2
-        for event in (self._cancel, self._kill)[:cancels]:
-            event.set()
-
-    def _update(self, rule: Callable[[Run, Conditions], None]) -> None:
-        update(self._context, self._run.number, rule)
+        self._holder.stop_steps(stages.cancels_for(run, self._worker) if run else 2)

@@ -13,7 +13,7 @@ from hfr_celery.steps.context import Context
 from hfr_celery.steps.errors import AbortError, SoftError
 from hfr_celery.steps.parameters import Host, Port, Text, as_template
 from hfr_celery.steps.programs import run_program
-from hfr_celery.steps.shell import script
+from hfr_celery.steps.shell import READ_SCRIPT, script
 
 
 def _word(value: object) -> Expanded:
@@ -31,9 +31,12 @@ class CliExecute(StepType):
     cwd: Text = Field(alias="CWD")
 
     def run(self, context: Context) -> None:
-        command = self.parameters if isinstance(self.parameters, list) else ["/bin/sh", "-c", script(self.parameters)]
+        if isinstance(self.parameters, list):
+            command, given = self.parameters, ""
+        else:
+            command, given = ["/bin/sh", "-c", READ_SCRIPT], script(self.parameters)
         take = functools.partial(context.log, prefix="[CLI]")
-        check_exit(run_program(context, command, self.cwd, take, context.check_stop))
+        check_exit(run_program(context, command, self.cwd, take, context.check_stop, given))
 
 
 class CliSsh(StepType):
@@ -44,11 +47,13 @@ class CliSsh(StepType):
     username: Text | None = None
     certificate: Text | None = None
     command: Annotated[Expanded, PlainValidator(_word, json_schema_input_type=str)]
+    supervise: bool = True
 
     def run(self, context: Context) -> None:
-        from hfr_celery.steps.ssh import run_remotely
+        from hfr_celery.steps.remote import run_remotely
 
-        check_exit(run_remotely(context, self._login(context.job.testbed_login), script(self.command)))
+        login = self._login(context.job.testbed_login)
+        check_exit(run_remotely(context, login, self.command, supervise=self.supervise))
 
     def _login(self, testbed: Login | None) -> Login:
         """The testbed's password or key goes only to the testbed's own host, port and user."""

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from hfr_celery.steps import programs
+from hfr_celery.steps.lease import Lease
 from hfr_celery.steps.output import CHUNK, MAX_LINE
 from hfr_celery.steps.types import tap
 from tests.unit.steps.harness import Bench, capture, is_gone, say, step
@@ -55,9 +55,10 @@ def test_a_command_does_not_inherit_hfrs_secrets(tmp_path, monkeypatch):
     assert [name for name in names if f"[CLI]{name}=" in bench.log] == ["LAB_TOKEN"]
 
 
-def test_cancelling_stops_a_command_and_its_children_even_if_they_resist(tmp_path, monkeypatch):
-    monkeypatch.setattr(programs, "GRACE_SECONDS", 0.1)
-    outcome = Bench(tmp_path, cancel_at="[CLI]").run(shell("trap '' TERM; sleep 600 & echo $! | tee pid; wait"))
+def test_cancelling_stops_a_command_and_its_children_even_if_they_resist(tmp_path):
+    outcome = Bench(tmp_path, cancel_at="[CLI]", lease=Lease(grace=0.1)).run(
+        shell("trap '' TERM; sleep 600 & echo $! | tee pid; wait")
+    )
     assert outcome.verdict == "Cancel"
     wait_until(lambda: is_gone((tmp_path / "temp" / "pid").read_text()))
 
