@@ -38,7 +38,7 @@ class Policy(Record, omit_defaults=False):
     @property
     def lease_time(self) -> float:
         """How long a worker that is running steps may stay silent."""
-        return min(max(self.settle_time, 2), 60)
+        return min(max(self.settle_time, 4), 60)
 
     @property
     def overdue_after(self) -> float:
