@@ -60,11 +60,14 @@ class Connector:
         options: dict[str, Any] = {"port": login.port or (), "username": login.username or ()}
         options |= {"x509_trusted_certs": None}
         try:
-            settings = _Settings(host=login.host, client_keys=None, **options)
+            settings = _Settings(host=login.host, config=(), client_keys=None, **options)
         except (OSError, ValueError) as error:
             raise SshError(Cause.BAD_SETTINGS, f"~/.ssh/config cannot be used: {error}") from None
         check = KeyCheck(login, settings, self._keys)
-        options |= credentials(login, settings) | {"known_hosts": check.trusted, "client_factory": lambda: check}
+        options |= credentials(login, settings) | {
+            "known_hosts": check.known_hosts_option,
+            "client_factory": lambda: check,
+        }
         # Settings that are meant for a person's own sessions would change what HFR's commands do.
         options |= {"request_pty": False, "agent_forwarding": False, "x11_forwarding": False}
         options |= {"connect_timeout": None, "login_timeout": 0, "keepalive_interval": _KEEPALIVE}

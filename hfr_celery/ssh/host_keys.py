@@ -25,7 +25,7 @@ class KeyStore:
 
 
 class KeyCheck(asyncssh.SSHClient):
-    """One login's check. A key that the user's known_hosts vouches for is accepted without asking it."""
+    """One login's check: by the user's known_hosts where that knows the host, and else by the pinned key."""
 
     def __init__(self, login: Login, settings: asyncssh.SSHClientConnectionOptions, store: KeyStore) -> None:
         self._address, self._store = login.address, store
@@ -35,24 +35,27 @@ class KeyCheck(asyncssh.SSHClient):
         self._known = known_hosts.look_up(files, self._name)
         # An entry without the port can vouch for a key, but not contradict one: port 22 may be another machine's.
         self._portless = known_hosts.look_up(files, settings.host_key_alias or settings.host)
+        self._authorities = self._known.authorities + self._portless.authorities
         self.refusal: SshError | None = None
         self.was_greeted = False  # the key exchange is over, and the login has begun
 
     @property
-    def trusted(self) -> tuple[list[asyncssh.SSHKey], ...]:
-        """As asyncssh's `known_hosts` option."""
-        known, portless = self._known, self._portless
-        return known.keys + portless.keys, known.authorities + portless.authorities, known.revoked + portless.revoked
+    def known_hosts_option(self) -> tuple[list[asyncssh.SSHKey], ...]:
+        """Has only the revoked keys. Given trusted ones, asyncssh would ask the host for no other kind of key."""
+        return [], [], self._known.revoked + self._portless.revoked
 
     def algorithms(self, *, certificates: bool) -> list[str]:
         """The kinds of key to ask for. A certificate proves nothing unless an authority is known."""
         usual = get_default_public_key_algs()
         known = {algorithm for key in self._known.keys for algorithm in key.sig_algorithms}
-        signed = get_default_certificate_algs() if certificates and self.trusted[1] else []
+        signed = get_default_certificate_algs() if certificates and self._authorities else []
         return [algorithm.decode() for algorithm in [*signed, *sorted(usual, key=lambda name: name not in known)]]
 
     def begin_auth(self, username: str) -> None:
         self.was_greeted = True
+
+    def validate_host_ca_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
+        return key in self._authorities
 
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         offered = OfferedKey(self._address, key.get_fingerprint())
@@ -63,6 +66,8 @@ class KeyCheck(asyncssh.SSHClient):
         return not problem
 
     def _problem_with(self, key: asyncssh.SSHKey) -> str | None:
+        if key in self._known.keys + self._portless.keys:
+            return None
         fingerprint, pins = key.get_fingerprint(), self._store.pins
         pin = pins.pinned(self._address) if pins else None
         if pin and pin.fingerprint == fingerprint and (pin.by_person or not self._known.keys):

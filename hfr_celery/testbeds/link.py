@@ -16,6 +16,7 @@ from hfr_celery.testbeds import protocol
 from hfr_celery.testbeds.observations import Observations
 
 _SILENCE = 10  # the loop on the host speaks every 3 s
+_SLOW_LOGIN = 10
 _STEADY_AFTER = 30
 _LONGEST_PAUSE, _LONGEST_PAUSE_AFTER_LOGIN = 4, 300
 
@@ -99,7 +100,7 @@ class SshLink:
     async def _watch_until_lost(self) -> SshError:
         # A slow login goes on, but a host that hangs must not pass for one that has yet to be tried.
         slow = SshError(Cause.UNREACHABLE, describe(TimeoutError()))
-        notice = asyncio.get_running_loop().call_later(_SILENCE, self._lose_sight, self._failure or slow)
+        notice = asyncio.get_running_loop().call_later(_SLOW_LOGIN, self._lose_sight, self._failure or slow)
         connection = None
         try:
             connection = await self._connector.connect(self._login)
