@@ -14,6 +14,7 @@ on:
 jobs:
   test:
     runs-on: self-hosted  # a runner that can reach the testbeds by SSH
+    timeout-minutes: 1440  # for the wait and the tests together; GitHub's default ends a job after six hours
     env:
       NODE: ${{ inputs.node }}
       RELEASE: ${{ inputs.release }}
@@ -26,15 +27,23 @@ jobs:
           case "$NODE" in  # each node's traffic generators, in the order of their testbeds' names
             2n-lab) generators=(ssh://tester@127.0.0.1:22) ;;
           esac
-          while true; do
+          failed_rounds=0
+          while ((failed_rounds < 3)); do
+            failed_rounds=$((failed_rounds + 1))
             for generator in "${generators[@]}"; do
-              if ssh -o BatchMode=yes "$generator" "mkdir /tmp/reservation_dir && touch $RESERVATION"; then
-                echo "GENERATOR=$generator" >> "$GITHUB_ENV"
-                exit 0
-              fi
+              status=0
+              ssh -o BatchMode=yes -o ConnectTimeout=30 "$generator" \
+                "test -d /tmp/reservation_dir && exit 75; mkdir /tmp/reservation_dir && touch $RESERVATION" || status=$?
+              case $status in
+                0) echo "GENERATOR=$generator" >> "$GITHUB_ENV"; exit 0 ;;
+                75) failed_rounds=0; echo "$generator is busy" ;;  # only a busy testbed is worth a long wait
+                *) echo "::warning::$generator cannot be reserved (status $status)" ;;
+              esac
             done
-            sleep 180
+            sleep $((failed_rounds ? 10 : 180))
           done
+          echo "::error::No testbed of $NODE can be reached and reserved"
+          exit 1
 
       - name: Test
         run: echo "Put the tests of $RELEASE, suite $SUITE, on $GENERATOR here"
