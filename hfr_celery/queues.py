@@ -24,6 +24,8 @@ class Task(StrEnum):
     CLEAR_LEFTOVERS = "hfr.clear_leftovers"
     EXPORT = "hfr.export"
     MONITOR = "hfr.monitor"
+    FINISH = "hfr.finish"
+    RESUME_APPLY = "hfr.resume_apply"
     RUN_STEPS = "hfr.run_steps"
     COLLECT = "hfr.collect"
     SWEEP = "hfr.sweep"
@@ -38,6 +40,8 @@ _QUEUES = {
     Task.TICK: Queue.TICK,
     Task.EXPORT: Queue.EXPORT,
     Task.MONITOR: Queue.EXPORT,
+    Task.FINISH: Queue.EXPORT,
+    Task.RESUME_APPLY: Queue.EXPORT,
     Task.COLLECT: Queue.EXPORT,
     Task.RUN_STEPS: Queue.STEPS,
     Task.SWEEP: Queue.STEPS,

@@ -31,6 +31,10 @@ def moment(timestamp: float) -> str:
     return f"{local(timestamp):%a %Y-%m-%d %H:%M %Z}"
 
 
+def day(timestamp: float) -> str:
+    return f"{local(timestamp):%Y-%m-%d}"
+
+
 def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")
 
@@ -67,6 +71,8 @@ def forecast(forecast: CampaignForecast) -> str:
     if not forecast.nodes:
         return "Nothing is left to run."
     bottleneck, unknown = forecast.bottleneck, sum(node.unknown for node in forecast.nodes)
+    if forecast.failed_gates:
+        return f"It cannot finish until a failed gate is retried or opened: {', '.join(forecast.failed_gates)}."
     if bottleneck and bottleneck.unserved:
         return f"It cannot finish: {node_name(bottleneck.node)} has no usable machine."
     if not bottleneck or forecast.not_before is None:

@@ -11,9 +11,10 @@ from hfr_celery.celery import app
 from hfr_celery.config.document import read_document
 from hfr_celery.config.environment import Environment
 from hfr_celery.queues import Task
+from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.commands import admission
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import completion, scheduler
+from hfr_celery.service.control import scheduler
 from hfr_celery.service.queries.overview import overview
 from hfr_celery.store.connection import Store
 from hfr_celery.tasks import base, management  # noqa: F401  (registers the tasks)
@@ -81,7 +82,7 @@ class Engine:
         wait_until(lambda: self.ticks >= target)
 
     def finish(self):
-        wait_until(lambda: self.errors or completion.is_finished(self.store), 60)
+        wait_until(lambda: self.errors or finishing.is_finished(self.store), 60)
         return self.runs()
 
     def close(self):

@@ -11,7 +11,7 @@ def conceal_arguments(body: Any, headers: dict[str, Any], **_: Any) -> None:
     """Handles Celery's `before_task_publish`: the message gets the name of a file in place of the arguments."""
     if secret_values(arguments := body[1]):
         headers["kwargsrepr"] = shown_arguments(arguments)
-        reference = Vault(Environment.read().state_dir).conceal(arguments)
+        reference = Vault(Environment.read().state_dir).conceal(arguments, is_request=True)
         arguments.clear()
         arguments.update(reference)
 

@@ -22,6 +22,8 @@ _MODULES = {
     "check": "check",
     **dict.fromkeys(("run", "serve"), "run"),
     **dict.fromkeys(("submit", "wait"), "submit"),
+    "apply": "apply",
+    **dict.fromkeys(("campaigns", "gate"), "campaigns"),
     **dict.fromkeys(("status", "runs", "show"), "status"),
     "forecast": "forecast",
     "report": "report",

@@ -10,6 +10,7 @@ from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, TestbedView
 from hfr_celery.service.queries.alerts import Alert
+from hfr_celery.service.queries.campaigns import CampaignView
 from hfr_celery.service.queries.details import AttemptView, RunDetails
 from hfr_celery.service.queries.overview import Overview
 
@@ -18,12 +19,19 @@ _BAR = 30
 
 
 def headline(picture: Overview) -> str:
-    if not (campaign := picture.campaign):
-        return "No campaign yet. `hfr submit PLAN` starts one."
-    progress, done = picture.progress, picture.progress.states[State.FINISHED]
-    took = wording.clock((campaign.finished_at or picture.now) - campaign.started_at)
-    verdict = coloured(picture.verdict) + (f" ({_verdicts(progress.verdicts)})" if progress.verdicts else "")
-    if picture.finished:
+    """A line for each campaign."""
+    lines = (f"{campaign.name}: {_progress(campaign, picture.now)}" for campaign in picture.campaigns)
+    return "\n".join(lines) or "No campaign yet. `hfr submit PLAN` starts one."
+
+
+def _progress(campaign: CampaignView, now: float) -> str:
+    progress, done = campaign.progress, campaign.progress.states[State.FINISHED]
+    took = wording.clock((campaign.finished_at or now) - campaign.started_at)
+    verdict = coloured(campaign.verdict) + (f" ({_verdicts(progress.verdicts)})" if progress.verdicts else "")
+    excluded = {"withdrawn": campaign.withdrawn, "superseded": campaign.superseded}
+    if any(excluded.values()):
+        verdict += f". Not counted: {', '.join(f'{count:,} {why}' for why, count in excluded.items() if count)}"
+    if campaign.finished:
         return f"Finished {wording.counted(progress.total, 'run')} in {took}. Verdict: {verdict}"
     filled = _BAR * done // max(progress.total, 1)
     bar = "#" * filled + "-" * (_BAR - filled)
@@ -81,15 +89,32 @@ def testbed_table(testbeds: Iterable[TestbedView], now: float) -> list[str]:
 
 
 def run_table(runs: Iterable[RunView], now: float) -> list[str]:
+    runs = list(runs)
+    several = len({run.campaign for run in runs}) > 1
     rows = (
         (
-            *(run.number, run.name, run.node, run.prio, f"{run.state} (paused)" if run.paused else run.state),
+            *(run.number, *([run.campaign] if several else []), run.name, run.node, run.prio, _state(run)),
             *(run.verdict if run.state is State.FINISHED else "", run.hfr_id, run.testbed, _took(run, now)),
             wording.distinguishing_inputs(run.name, run.inputs),
         )
         for run in runs
     )
-    return table(("Run", "Name", "Node", "Prio", "State", "Verdict", "HFR ID", "Testbed", "Time", "Inputs"), rows)
+    return table(
+        (
+            "Run",
+            *(["Campaign"] if several else []),
+            "Name",
+            "Node",
+            "Prio",
+            "State",
+            "Verdict",
+            "HFR ID",
+            "Testbed",
+            "Time",
+            "Inputs",
+        ),
+        rows,
+    )
 
 
 def details_lines(details: RunDetails) -> Iterator[str]:
@@ -97,6 +122,7 @@ def details_lines(details: RunDetails) -> Iterator[str]:
     yield plain(f"Run {run.number}: {run.name}")
     facts = {
         "Workflow": f"{run.workflow} at {run.ref}" if run.workflow else None,
+        "Campaign": f"{run.campaign}, where it is {run.excluded} and does not count" if run.excluded else run.campaign,
         "Node": run.node,
         "Priority": run.prio,
         "State": f"{run.state}, {run.conclusion}" if run.conclusion else run.state,
@@ -128,6 +154,12 @@ def _attempt_lines(attempt: AttemptView) -> Iterator[str]:
             yield f"    Step {failure.label} ({failure.task}) ended with {failure.verdict}:"
             yield from (f"    | {line}" for line in failure.log)
         yield from (f"    file: {file}" for file in (stage.log_file, *stage.files) if file)
+
+
+def _state(run: RunView) -> str:
+    if run.excluded and run.state is State.FINISHED:
+        return run.excluded
+    return f"{run.state} ({run.excluded or 'paused'})" if run.paused or run.excluded else run.state
 
 
 def _verdicts(counts: Mapping[Verdict, int]) -> str:

@@ -16,8 +16,11 @@ from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 @click.option(
     "--drop-prio", multiple=True, type=options.PRIO, metavar="PRIO", help="What if its queued runs are dropped?"
 )
+@options.campaign
 @options.as_json
-def forecast_command(without: Sequence[str], add: Sequence[str], drop_prio: Sequence[int], as_json: bool) -> None:
+def forecast_command(
+    without: Sequence[str], add: Sequence[str], drop_prio: Sequence[int], campaign: str | None, as_json: bool
+) -> None:
     """Say when the campaign will finish, and what holds it up.
 
     It plays the remaining runs through the scheduler, with durations from earlier runs of the same jobs or from
@@ -30,13 +33,19 @@ def forecast_command(without: Sequence[str], add: Sequence[str], drop_prio: Sequ
     """
     from hfr_celery.local.access import open_context
     from hfr_celery.service.queries import forecasting
+    from hfr_celery.service.queries.campaigns import read_campaigns
 
     what_if = forecasting.WhatIf(without, add, drop_prio)
     with open_context() as context:
-        forecast = forecasting.forecast(context.store, what_if).forecast
-        as_it_is = forecasting.forecast(context.store).forecast if without or add or drop_prio else None
+        campaigns = [reader.campaign for reader in read_campaigns(context, campaign)]
+        booked = forecasting.forecast(context.store, what_if)
+        forecast, each = booked.of(campaigns), {one.name: booked.of([one]) for one in campaigns}
+        as_it_is = forecasting.forecast(context.store).of(campaigns) if without or add or drop_prio else None
     if as_json:
-        print_json(forecasting.answer(forecast) | ({"as_it_is": forecasting.answer(as_it_is)} if as_it_is else {}))
+        answers = {"campaigns": {name: forecasting.answer(own) for name, own in each.items()}}
+        print_json(
+            forecasting.answer(forecast) | answers | ({"as_it_is": forecasting.answer(as_it_is)} if as_it_is else {})
+        )
         return
     if forecast.nodes:
         rows = ((wording.node_name(node.node), node.remaining, _finish(node, forecast)) for node in forecast.nodes)
@@ -47,6 +56,9 @@ def forecast_command(without: Sequence[str], add: Sequence[str], drop_prio: Sequ
         say(f"That is {wording.span(abs(change))} {'later' if change > 0 else 'sooner'} than as things stand.")
     if forecast.deadline:
         say(f"The deadline, {wording.moment(forecast.deadline)}, {_fate_of_deadline(forecast)}.")
+    for name, own in each.items() if len(each) > 1 else ():
+        deadline = f" Its deadline, {wording.moment(own.deadline)}, {_fate_of_deadline(own)}." if own.deadline else ""
+        say(f"{name}: {wording.forecast(own)}{deadline}")
     for assumption in forecast.assumptions if forecast.not_before else ():
         say(f"Assuming that {assumption}.")
 
@@ -59,7 +71,7 @@ def _fate_of_deadline(forecast: CampaignForecast) -> str:
 
 def _finish(node: NodeForecast, forecast: CampaignForecast) -> str:
     if node.unserved:
-        return "never: it has no usable machine"
+        return f"never: it {'waits for a failed gate' if forecast.failed_gates else 'has no usable machine'}"
     if node.not_before is None:
         return "unknown: no durations yet"
     when = f"{wording.moment(node.not_before)} (in {wording.span(node.not_before - forecast.made_at)})"

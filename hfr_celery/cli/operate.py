@@ -24,9 +24,10 @@ _LISTED = 20
 @options.run_criteria
 @_every
 @click.option("--rerun", is_flag=True, help="Queue them again once they have stopped.")
+@click.option("--reason", default="", metavar="TEXT", help="Why. It goes into their history and the report.")
 @options.yes
 @options.as_json
-def cancel_command(every: bool, rerun: bool, yes: bool, as_json: bool, **criteria: Any) -> None:
+def cancel_command(every: bool, rerun: bool, reason: str, yes: bool, as_json: bool, **criteria: Any) -> None:
     """Cancel runs, for good unless --rerun is given.
 
     RUN is a run's number, hfr_id, GitHub run id or name. A run on GitHub keeps its state until GitHub reports it
@@ -35,7 +36,7 @@ def cancel_command(every: bool, rerun: bool, yes: bool, as_json: bool, **criteri
     \b
     Examples:
       hfr cancel 42 --rerun
-      hfr cancel --node 2n-icx --name '*coverage*' --yes
+      hfr cancel --node 2n-icx --name '*coverage*' --reason 'not needed for this release'
     """
     from hfr_celery.service.commands import operating
 
@@ -44,7 +45,7 @@ def cancel_command(every: bool, rerun: bool, yes: bool, as_json: bool, **criteri
 
     selection = _selection(criteria, every)
     numbers = _choose(selection, fits, "under way" if rerun else "unfinished", "cancels", ask=not yes)
-    _carry_out(lambda context: operating.cancel(context, numbers, rerun=rerun), "Cancelling", as_json)
+    _carry_out(lambda context: operating.cancel(context, numbers, rerun=rerun, reason=reason), "Cancelling", as_json)
 
 
 @click.command()
@@ -67,7 +68,7 @@ def retry_command(every: bool, yes: bool, as_json: bool, **criteria: Any) -> Non
     selection = _selection(criteria, every)
     numbers = _choose(
         selection,
-        lambda run: run.state is State.FINISHED,
+        lambda run: run.state is State.FINISHED and not run.excluded,
         "finished",
         "replaces the results of",
         not (yes or selection.runs),
@@ -76,22 +77,32 @@ def retry_command(every: bool, yes: bool, as_json: bool, **criteria: Any) -> Non
 
 
 @click.command()
-@click.argument("priority", type=options.PRIO, metavar="PRIO")
+@click.argument("priority", metavar="PRIO", required=False)
 @options.run_criteria
 @_every
+@click.option("--first", is_flag=True, help="Put queued runs at the very front. It takes no PRIO.")
 @options.as_json
-def prio_command(priority: int, every: bool, as_json: bool, **criteria: Any) -> None:
+def prio_command(priority: str | None, every: bool, first: bool, as_json: bool, **criteria: Any) -> None:
     """Change the priority of runs, from 1 (first) to 9.
 
     \b
     Examples:
       hfr prio 1 42 43
       hfr prio 9 --name '*-trex-*'
+      hfr prio --first 42
     """
     from hfr_celery.service.commands import operating
 
+    if first:
+        criteria["runs"] = (*([priority] if priority else []), *criteria["runs"])
+        numbers = _choose(_selection(criteria, every), lambda run: run.state is State.QUEUED, "queued")
+        _carry_out(lambda context: operating.put_first(context, numbers), "Put first:", as_json)
+        return
+    if priority is None:
+        raise click.UsageError("give a PRIO from 1 to 9, or --first")
+    prio = click.types.convert_type(options.PRIO)(priority)
     numbers = _choose(_selection(criteria, every), _is_unfinished, "unfinished")
-    _carry_out(lambda context: operating.set_prio(context, numbers, priority), f"Priority {priority} for", as_json)
+    _carry_out(lambda context: operating.set_prio(context, numbers, prio), f"Priority {prio} for", as_json)
 
 
 @click.command()
@@ -164,7 +175,7 @@ def _choose(
 
     with open_context() as context:
         now = context.store.control.now()
-        chosen = sorted(filter(fits, select(context.store, selection)), key=lambda run: not run.is_active)
+        chosen = sorted(filter(fits, select(context, selection)), key=lambda run: not run.is_active)
     if not chosen:
         raise InputError(f"none of the chosen runs is {kind}; `hfr runs` lists them")
     if does:

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from hfr_celery.core.model.runs import State
+from hfr_celery.core.campaigns.naming import campaign_name
+from hfr_celery.core.model.runs import Exclusion, State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.selection import input_criterion
 
@@ -16,6 +17,9 @@ PRIO = click.IntRange(1, 9)
 
 plan = click.argument("plan", type=FILE, required=False)
 params = click.option("--param", "params", multiple=True, metavar="K=V", help="Sets @[Params.K]. It can be repeated.")
+campaign = click.option(
+    "--campaign", type=campaign_name, metavar="NAME", help="The campaign; `hfr campaigns` lists them."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 
@@ -27,8 +31,12 @@ def one_of(choices: Iterable[str]) -> click.Choice[str]:
 def run_criteria(command: Callable[..., None]) -> Any:
     """Adds the fields of a `Selection`."""
     for option in (
+        campaign,
+        click.option(
+            "--gate", "gates", multiple=True, metavar="ID", help="The runs of this gate that have not passed."
+        ),
         click.option("--testbed", "testbeds", multiple=True, metavar="NAME", help="Runs on this testbed's machine."),
-        click.option("--state", "states", multiple=True, type=one_of(State), help="Runs in this state."),
+        click.option("--state", "states", multiple=True, type=one_of([*State, *Exclusion]), help="Runs in this state."),
         click.option(
             "--input",
             "inputs",

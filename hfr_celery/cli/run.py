@@ -14,9 +14,12 @@ from hfr_celery.cli import options
 @click.option("--new", is_flag=True, help="Cancel an unfinished campaign, and start over.")
 @click.option("--port", type=options.PORT, help="Also serve the board, on this port.")
 @options.params
+@options.campaign
 @options.yes
-def run_command(plan: Path | None, new: bool, port: int | None, params: Sequence[str], yes: bool) -> None:
-    """Run a plan to its end, or resume it.
+def run_command(
+    plan: Path | None, new: bool, port: int | None, params: Sequence[str], campaign: str | None, yes: bool
+) -> None:
+    """Run a plan to its end, or resume it. It stays until no campaign is under way.
 
     It starts what it needs: a private Redis (unless HFR_REDIS_URL is set), the workers and beat. Ctrl-C stops HFR and
     leaves the runs on GitHub alone. The exit code is 0 for a verdict up to Inconclusive, and 1 above it.
@@ -29,7 +32,7 @@ def run_command(plan: Path | None, new: bool, port: int | None, params: Sequence
     from hfr_celery.cli import session
     from hfr_celery.config.descriptor import parse_params
 
-    sys.exit(session.run_plan(plan, parse_params(params), new=new, yes=yes, port=port))
+    sys.exit(session.run_plan(plan, parse_params(params), campaign, new=new, yes=yes, port=port))
 
 
 @click.command()
@@ -40,7 +43,7 @@ def run_command(plan: Path | None, new: bool, port: int | None, params: Sequence
 def serve_command(port: int, host: str, flower: bool, flower_port: int) -> None:
     """Run as a lasting service, with the board.
 
-    It resumes an unfinished campaign and never submits a plan: work comes by `hfr submit` or `celery call`.
+    It resumes unfinished campaigns and never submits a plan: work comes by `hfr submit` or `celery call`.
 
     \b
     Examples:

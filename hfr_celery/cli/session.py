@@ -19,6 +19,9 @@ from hfr_celery.config.environment import Environment
 from hfr_celery.config.notifiers import notifiers
 from hfr_celery.config.settings import Settings, read_settings
 from hfr_celery.config.topology import read_testbeds
+from hfr_celery.core.campaigns import admitting
+from hfr_celery.core.campaigns.admitting import Start
+from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.runs import State
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.local.supervisor import Supervisor
@@ -26,10 +29,12 @@ from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.local import check_against_github, read_local_batch
 from hfr_celery.planning.reading import raise_faults
 from hfr_celery.queues import Role
+from hfr_celery.service.campaigns import finishing, keeping
 from hfr_celery.service.commands import admission, operating
-from hfr_celery.service.control import completion, scheduler
+from hfr_celery.service.control import scheduler
 from hfr_celery.service.monitor import notifications
 from hfr_celery.service.monitor.exporting import export_paths
+from hfr_celery.service.queries.campaigns import CampaignReader, LiveCampaign, find_campaign, read_campaign
 from hfr_celery.service.queries.overview import overview
 
 _POLL = 0.25
@@ -43,10 +48,13 @@ class _Stopped(BaseException):
         self.exit_code = 128 + number
 
 
-def run_plan(plan: Path | None, params: Mapping[str, str], *, new: bool, yes: bool, port: int | None) -> int:
+def run_plan(
+    plan: Path | None, params: Mapping[str, str], campaign: str | None = None, *, new: bool, yes: bool, port: int | None
+) -> int:
     """Returns the exit code."""
     environment, settings = _configuration()
     batch = read_local_batch(plan, settings, params)
+    batch.campaign = campaign or batch.campaign
     if batch.faults:
         check_against_github(batch, environment)
         raise_faults(batch)
@@ -55,11 +63,11 @@ def run_plan(plan: Path | None, params: Mapping[str, str], *, new: bool, yes: bo
     _stop_on_signals()
     try:
         with Supervisor(environment, settings) as supervisor:
-            _begin(supervisor, batch, new, yes)
+            name = _begin(supervisor, batch, new, yes)
             if port:
                 _start_board(supervisor, _LOOPBACK, port)
-            _supervise(supervisor, lambda: completion.is_finished(supervisor.context.store))
-            return _sum_up(supervisor)
+            _supervise(supervisor, lambda: finishing.is_finished(supervisor.context.store))
+            return _sum_up(supervisor, name)
     except _Stopped as stop:
         warn("Stopped. Runs on GitHub go on, and `hfr run` resumes the campaign.")
         return stop.exit_code
@@ -90,30 +98,70 @@ def _configuration() -> tuple[Environment, Settings]:
     return environment, settings
 
 
-def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> None:
-    context = supervisor.context
-    store, campaign = context.store, context.store.campaigns.current()
-    is_open = bool(campaign and campaign.finished_at is None)
-    tally = store.runs.tally()
-    unfinished = tally.total - tally.overall[State.FINISHED]
-    left = wording.counted(unfinished, "unfinished run")
-    if campaign and is_open and not new and batch.fingerprint in campaign.plans:
-        say(f"Resuming the campaign: {left}.")
-        return
-    if unfinished and not new:
-        raise InputError(
-            f"the campaign here has {left} of another plan, or of this one before it was changed.\n"
-            "  `hfr submit` adds this plan to it\n"
-            "  `hfr run --new` cancels it and starts over\n"
-            "  `hfr serve` goes on with it as it is"
+def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> str:
+    """Returns the name of the plan's campaign."""
+    context, store = supervisor.context, supervisor.context.store
+    if batch.campaign:
+        reader = find_campaign(context, batch.campaign)
+    else:
+        meant = admitting.meant_by(batch.summary, store.campaigns.live())
+        reader = LiveCampaign(store, meant) if meant else None
+    unfinished = reader.tally().unfinished if reader else 0
+    start = admitting.how_to_start(
+        batch.summary, reader.campaign if reader else None, unfinished, is_named=bool(batch.campaign), new=new
+    )
+    if reader and start is Start.RESUME:
+        keeping.load(context, name := reader.campaign.name)
+        left = f"Resuming the campaign: {wording.counted(unfinished, 'unfinished run')} of {name}."
+        say(
+            f"The campaign {name} has finished already; `hfr run --new` starts it over."
+            if reader.campaign.is_over
+            else left
         )
+        return name
+    if reader and start in (Start.REFUSE_EDITED, Start.REFUSE_OTHER):
+        raise InputError(_refusal(reader.campaign, unfinished, start))
     admission.check_on_github(context, batch)
-    if unfinished:
-        confirm([f"This cancels the campaign's {left}, {len(store.runs.active())} of them under way."], yes)
-        operating.cancel(context, [run.number for run in store.runs.all()])
-    if is_open:
-        _supervise(supervisor, lambda: completion.is_finished(store))
-    describe_receipt(batch, admission.submit(context, batch, start_over=new))
+    if reader and start is Start.START_OVER:
+        _end(supervisor, reader, yes)
+        if batch.campaign:
+            say(f"The earlier campaign of that name is kept as {keeping.make_way(context, batch.campaign)}.")
+    receipt = admission.submit(context, batch, joining=False, taking_over=not new)
+    describe_receipt(batch, receipt)
+    return receipt.campaign
+
+
+def _refusal(campaign: Campaign, unfinished: int, start: Start) -> str:
+    name, left = campaign.name, wording.counted(unfinished, "unfinished run") if unfinished else "the results"
+    if start is Start.REFUSE_EDITED:
+        what = f"the plan's deadline, priorities, gates or estimates have changed since the campaign {name} got it.\n"
+        others = ""
+    else:
+        what = f"the campaign {name} has {left} of another plan, or of this one before it was changed.\n"
+        others = "  `hfr submit` adds this plan to it\n  `hfr run --campaign NAME` runs it as a campaign of its own\n"
+    return (
+        f"{what}  `hfr apply` makes it match the plan, and `hfr run` then goes on with it\n{others}"
+        "  `hfr run --new` cancels it and starts over\n"
+        "  `hfr serve` goes on with it as it is"
+    )
+
+
+def _end(supervisor: Supervisor, reader: CampaignReader, yes: bool) -> None:
+    context, name = supervisor.context, reader.campaign.name
+    if reader.campaign.is_over:
+        return
+    if left := [run for run in reader.runs() if run.is_active or run.state is not State.FINISHED]:
+        runs, under_way = wording.counted(len(left), "unfinished run"), sum(run.is_active for run in left)
+        confirm([f"This cancels the campaign's {runs}, {under_way} of them under way ({name})."], yes)
+
+    def has_ended() -> bool:
+        campaign = context.store.campaigns.get(name)
+        if campaign and campaign.applying_since is None and context.store.runs.tally([campaign]).overall[State.QUEUED]:
+            operating.cancel(context, [run.number for run in reader.runs() if run.state is State.QUEUED])
+        return campaign is None or campaign.is_over
+
+    operating.cancel(context, [run.number for run in left])
+    _supervise(supervisor, has_ended)
 
 
 def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
@@ -140,14 +188,14 @@ def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
 def _start_others(supervisor: Supervisor) -> None:
     supervisor.start(Role.EXPORT)
     supervisor.start(Role.BEAT)
-    if (campaign := supervisor.context.store.campaigns.current()) and campaign.has_steps:
+    if any(campaign.has_steps for campaign in supervisor.context.store.campaigns.current()):
         supervisor.start(Role.STEPS)
 
 
-def _sum_up(supervisor: Supervisor) -> int:
+def _sum_up(supervisor: Supervisor, name: str) -> int:
     context = supervisor.context
     notifications.notify(context, wait=30)
-    picture, exports = overview(context.store), export_paths(context)
+    picture, exports = overview(context.store, chosen=[read_campaign(context, name)]), export_paths(context)
     with suppress(OSError):
         print_lines(["", *display.node_table(picture), "", *map(display.alert_line, picture.alerts)])
         print_lines([display.headline(picture)])

@@ -16,8 +16,9 @@ _CLEAR_SCREEN = "\033[2J\033[H"
 
 @click.command()
 @click.option("--watch", is_flag=True, help="Show it again every two seconds.")
+@options.campaign
 @options.as_json
-def status_command(watch: bool, as_json: bool) -> None:
+def status_command(watch: bool, campaign: str | None, as_json: bool) -> None:
     """Show how the campaign and the testbeds stand.
 
     Anything that needs a person comes first. It also works after `hfr run` has ended.
@@ -32,12 +33,15 @@ def status_command(watch: bool, as_json: bool) -> None:
     from hfr_celery.cli.display import overview_lines
     from hfr_celery.local import disk
     from hfr_celery.local.access import open_context
+    from hfr_celery.service.queries.campaigns import read_campaigns
     from hfr_celery.service.queries.overview import overview
 
     def show_once() -> None:
         with open_context() as context:
             # On a full disk Redis cannot record the problem, so it is looked up here.
-            picture = overview(context.store, {disk.TOPIC: disk.Disk(context.environment).problem()})
+            picture = overview(
+                context.store, {disk.TOPIC: disk.Disk(context.environment).problem()}, read_campaigns(context, campaign)
+            )
         if as_json:
             print_json(picture, one_line=watch)
             return
@@ -73,7 +77,7 @@ def runs_command(as_json: bool, **criteria: Any) -> None:
 
     with open_context() as context:
         at = context.store.control.conditions()
-        chosen = select(context.store, Selection(**criteria))
+        chosen = select(context, Selection(**criteria))
         views = [run_view(run, at.policy.log_url) for run in chosen]
     if as_json:
         print_json(views)
@@ -84,8 +88,9 @@ def runs_command(as_json: bool, **criteria: Any) -> None:
 @click.command()
 @click.argument("run")
 @click.option("--log", "whole_log", is_flag=True, help="Print the whole log of its steps instead.")
+@options.campaign
 @options.as_json
-def show_command(run: str, whole_log: bool, as_json: bool) -> None:
+def show_command(run: str, campaign: str | None, whole_log: bool, as_json: bool) -> None:
     """Show one run's history, and why it waits.
 
     RUN is its number, an hfr_id, a GitHub run id, or a name that only it has.
@@ -104,7 +109,7 @@ def show_command(run: str, whole_log: bool, as_json: bool) -> None:
     if whole_log and as_json:
         raise click.UsageError("--log and --json cannot be combined")
     with open_context() as context:
-        found = details(context.store, find_run(context.store, run))
+        found = details(context, find_run(context, run, campaign))
     if whole_log:
         from hfr_celery.cli.step_logs import print_whole_logs
 

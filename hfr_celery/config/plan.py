@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Annotated, Any
 
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Discriminator,
     Field,
@@ -22,6 +23,7 @@ from hfr_celery.config.document import Document
 from hfr_celery.config.results import Results
 from hfr_celery.config.steps import OrEmptyList, Step
 from hfr_celery.config.validation import FileModel, Name, any_case, validate
+from hfr_celery.core.campaigns.naming import campaign_name
 from hfr_celery.errors import TOO_MANY_FAULTS, Fault, InputError
 
 DEFAULT_REF = "master"
@@ -55,6 +57,9 @@ def _moment(value: Any) -> datetime:
 
 
 _OrDefault, _OrBroken = _when_salvaging(use_default=True), _when_salvaging(use_default=False)
+_OneOrMore = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
 _Scalar = str | float | bool
 _by_kind = Discriminator(lambda value: "name" if isinstance(value, str) else "entry")
 
@@ -68,6 +73,7 @@ Choices = Annotated[
 Steps = Annotated[list[Annotated[Annotated[Name, Tag("name")] | Annotated[Step, Tag("entry")], _by_kind]], OrEmptyList]
 DescriptorOrPath = Annotated[Annotated[Name, Tag("name")] | Annotated[Descriptor, Tag("entry")], _by_kind]
 Deadline = Annotated[datetime, BeforeValidator(_moment, json_schema_input_type=str)]
+CampaignName = Annotated[str, AfterValidator(campaign_name)]
 
 
 class Queuing(StrEnum):
@@ -86,6 +92,10 @@ class Params(FileModel):
 
 
 class Entry(FileModel):
+    id: Name | None = None
+    """What other entries call it under `needs`."""
+    needs: Annotated[list[Name], _OneOrMore, OrEmptyList] = Field(default_factory=list)
+    """Its runs start only when all runs of the entries with these ids have passed."""
     params: Annotated[Params, _OrDefault] = Field(default_factory=lambda: Params.model_validate({}))
     descriptor: DescriptorOrPath | None = None
     """Overrides the plan's descriptor; or the path of an ELCM descriptor."""
@@ -159,6 +169,8 @@ class Plan(FileModel):
     descriptor: DescriptorOrPath | None = None
     """Values for variables; or the path of an ELCM descriptor."""
     parameters: Annotated[PlanParameters, _OrDefault] = Field(default_factory=PlanParameters)
+    campaign: Annotated[CampaignName | None, _OrDefault] = None
+    """The campaign that its runs go into, unless --campaign names another."""
     deadline: Annotated[Deadline | None, _OrDefault] = None
     """When the plan should be finished. The forecast warns if it will not be."""
 

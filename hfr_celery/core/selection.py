@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 
+from hfr_celery.core.campaigns.gates import Standing, standing_of
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.verdicts import Verdict
+
+_NOT_PASSED = (Standing.PENDING, Standing.FAILED)
 
 
 @dataclass(frozen=True)
@@ -16,9 +19,11 @@ class Selection:
     nodes: Sequence[str] = ()
     name: str | None = None  # a pattern
     verdicts: Sequence[Verdict] = ()
-    states: Sequence[str] = ()
+    states: Sequence[str] = ()  # of State, or of Exclusion
     inputs: Sequence[tuple[str, str]] = ()  # an input's key and a pattern; patterns for one key are alternatives
     testbeds: Sequence[str] = ()  # those on which the run is, or got its result
+    gates: Sequence[str] = ()  # ids; selects the gates' own runs that have not passed
+    campaign: str | None = None  # a name; without one, the campaigns under way, or else the last
 
     @property
     def criteria(self) -> set[str]:
@@ -28,12 +33,17 @@ class Selection:
     def matches(self, run: Run) -> bool:
         return (
             (not self.nodes or run.spec.node in self.nodes)
-            and (not self.states or run.state in self.states)
-            and (not self.verdicts or run.verdict in self.verdicts)
+            and (not self.states or self._state_fits(run))
+            and (not self.verdicts or (run.verdict in self.verdicts and not run.excluded))
             and (self.name is None or fnmatchcase(run.name, self.name))
             and (not self.inputs or self._inputs_fit(run))
+            and (not self.gates or (run.spec.gate in self.gates and standing_of(run) in _NOT_PASSED))
             and (not self.testbeds or self._testbed_fits(run))
         )
+
+    def _state_fits(self, run: Run) -> bool:
+        counts_as_state = not run.excluded or run.current is not None
+        return run.excluded in self.states or (counts_as_state and run.state in self.states)
 
     def _inputs_fit(self, run: Run) -> bool:
         attempt = run.deciding_attempt

@@ -23,7 +23,7 @@ _ROWS_PER_PIECE = 500
 
 
 def runs_csv(runs: Iterable[Run], log_base: str, now: float) -> Iterator[bytes]:
-    views = (run_view(run, log_base) for run in runs)
+    views = (run_view(run, log_base) for run in runs if not run.excluded or run.current)
     rows = (
         (
             *(run.inputs.get("dut"), run.node, run.inputs.get("job_type"), run.testbed, run.name, run.hfr_id),
@@ -95,6 +95,8 @@ def _record(run: Run, testbeds: dict[str, dict[str, Any]], now: float) -> dict[s
             "nr_of_runs": run.nr_of_runs,
         },
         "number": run.number,
+        "campaign": run.campaign,
+        "excluded": run.excluded,
         "prio": run.prio,
         "verdict": run.verdict,
         "tests": run.test_counts,

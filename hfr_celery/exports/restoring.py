@@ -1,5 +1,6 @@
 """Reads runs back from a JSON export: HFR's own, or that of CSIT's tool."""
 
+from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -8,8 +9,10 @@ import msgspec
 from msgspec import Struct, field
 
 from hfr_celery.config.workflow_file import ID_INPUTS
+from hfr_celery.core.campaigns.admitting import Exported
+from hfr_celery.core.campaigns.naming import campaign_name
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Run, Spec, State, WorkflowRun
+from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Exclusion, Run, Spec, State, WorkflowRun
 from hfr_celery.core.model.verdicts import Verdict, of_conclusion
 from hfr_celery.errors import Fault, InputError
 
@@ -48,22 +51,38 @@ class _Record(Struct):
     data: _Data
     tb: _Testbed | None = None
     prio: int = 5
+    number: int | None = None  # CSIT's tool has none
+    campaign: str = ""
+    excluded: Exclusion | None = None
     verdict: Verdict | None = None
     planned_inputs: dict[str, str] | None = None
     history: list[_Event] = field(default_factory=list)
 
 
-def restore(path: Path, first_number: int, policy: Policy, now: float) -> list[Run]:
-    """The finished runs, and those that are on GitHub and can be followed on. The plan supplies the rest."""
+def restore(path: Path, policy: Policy, now: float) -> list[Exported]:
+    """Each campaign in it. Its runs have no numbers yet."""
     try:
         records = msgspec.json.decode(path.read_bytes(), type=list[_Record], strict=False)
-        kept = [record for record in records if record.data.hfr_status == State.FINISHED or _is_on_github(record)]
-        return [_run(number, record, policy, now) for number, record in enumerate(kept, first_number)]
+        by_campaign = defaultdict(list)
+        for record in records:
+            by_campaign[None if record.number is None else record.campaign and campaign_name(record.campaign)].append(
+                record
+            )
+        return [_exported(name, own, policy, now) for name, own in by_campaign.items()]
     except (OSError, ValueError, RecursionError) as error:
         advice = "mend it, or move it away to start from nothing"
         raise InputError(
             Fault(str(path), None, f"keep_old_oper_data cannot read this export ({error}); {advice}")
         ) from None
+
+
+def _exported(name: str | None, records: list[_Record], policy: Policy, now: float) -> Exported:
+    finished = [record.data.hfr_status == State.FINISHED for record in records]
+    kept = (
+        record for record, is_finished in zip(records, finished, strict=True) if is_finished or _is_on_github(record)
+    )
+    work = {_spec(record).identity for record in records if not record.excluded}
+    return Exported(name, [_run(record, policy, now) for record in kept], work, all(finished))
 
 
 def _is_on_github(record: _Record) -> bool:
@@ -72,18 +91,29 @@ def _is_on_github(record: _Record) -> bool:
     )
 
 
-def _run(number: int, record: _Record, policy: Policy, now: float) -> Run:
-    conf, data = record.conf, record.data
-    ids = [key for key, value in conf.inputs.items() if key in ID_INPUTS or (value and value == data.hfr_id)]
-    inputs = {key: str(value) for key, value in conf.inputs.items() if key not in ids}
-    spec = Spec(record.node, conf.name, conf.workflow, conf.ref, record.planned_inputs or inputs)
-    run = Run(number, spec, record.prio, State(data.hfr_status), nr_of_runs=data.nr_of_runs)
+def _inputs(record: _Record) -> tuple[dict[str, str], str]:
+    """As they were sent, and the name of the one that carried the hfr_id."""
+    sent = record.conf.inputs
+    ids = [key for key, value in sent.items() if key in ID_INPUTS or (value and value == record.data.hfr_id)]
+    return {key: str(value) for key, value in sent.items() if key not in ids}, next(iter(ids), "")
+
+
+def _spec(record: _Record) -> Spec:
+    conf = record.conf
+    return Spec(record.node, conf.name, conf.workflow, conf.ref, record.planned_inputs or _inputs(record)[0])
+
+
+def _run(record: _Record, policy: Policy, now: float) -> Run:
+    data = record.data
+    run = Run(
+        0, _spec(record), record.prio, State(data.hfr_status), nr_of_runs=data.nr_of_runs, excluded=record.excluded
+    )
     run.history = [Event(e.at.timestamp(), e.source, e.target, e.reason, e.hfr_id) for e in record.history]
     if run.state is State.FINISHED:
         run.conclusion, run.dropped = Conclusion(data.hfr_conclusion or Conclusion.SUCCESS), not data.hfr_id
     if data.hfr_id:
         attempt = _attempt(record, run, policy, now)
-        attempt.id_input = next(iter(ids), "")
+        inputs, attempt.id_input = _inputs(record)
         attempt.late_inputs = inputs if record.planned_inputs else {}
         run.attempts.append(attempt)
     run.history.append(Event(now, run.state, run.state, "restored from the JSON export"))

@@ -11,6 +11,7 @@ import msgspec
 
 from hfr_celery.config.document import Document, Location
 from hfr_celery.config.plan import Queuing
+from hfr_celery.core.model.campaigns import PlanSummary, Wanted
 from hfr_celery.core.model.runs import Program, Route, Spec
 from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
 
@@ -27,6 +28,9 @@ class Batch:
     runs: list[Planned] = field(default_factory=list)
     programs: dict[str, Program] = field(default_factory=dict)
     deadline: float | None = None
+    campaign: str | None = None  # the name that the plan or the command gives
+    params: dict[str, str] = field(default_factory=dict)  # of the plan as a whole, with secrets masked
+    gates: set[str] = field(default_factory=set)  # the ids that some entry needs
     routes: dict[str, Route] = field(default_factory=dict)
     faults: list[Fault | str] = field(default_factory=list)
     warnings: list[Fault | str] = field(default_factory=list)
@@ -39,8 +43,19 @@ class Batch:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for plans that ask for the same work, whatever their order, priorities, comments or secrets."""
-        work = sorted(msgspec.json.encode([run.spec.identity, run.spec.program.split(".")[0]]) for run in self.runs)
+        work = sorted(msgspec.json.encode([run.spec.identity, run.spec.program_digest]) for run in self.runs)
         return hashlib.sha256(b"".join(work)).hexdigest()
+
+    @cached_property
+    def wanted(self) -> list[Wanted]:
+        return [Wanted(run.spec, run.prio) for run in self.runs]
+
+    @cached_property
+    def summary(self) -> PlanSummary:
+        encode = msgspec.json.encode
+        terms = sorted(encode([s.identity, prio, s.gate, s.needs, s.estimate]) for s, prio, _ in self.runs)
+        digest = hashlib.sha256(b"".join([*terms, encode(self.deadline)])).hexdigest()[:20]
+        return PlanSummary(self.document.source, self.fingerprint, digest, self.params, self.deadline, self.has_steps)
 
     @property
     def has_workflows(self) -> bool:

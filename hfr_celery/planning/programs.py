@@ -14,6 +14,7 @@ from hfr_celery.config.document import Location
 from hfr_celery.config.environment import user_path
 from hfr_celery.config.steps import Step
 from hfr_celery.core.model.runs import Program, StageName
+from hfr_celery.core.templating.expansion import placeholders, texts_in
 from hfr_celery.core.templating.secrecy import MASK, mask, secret_values
 from hfr_celery.core.templating.secret_names import is_secret_name
 from hfr_celery.errors import Fault, InputError
@@ -30,6 +31,13 @@ class Programs:
         self._warnings: set[str] = set()  # each is given once, however many entries share a descriptor
         self._base = self._read(base, ("descriptor",))
         self._plain = self._over_base(Descriptor.model_validate({}))
+
+    @property
+    def shown_params(self) -> dict[str, str]:
+        """The plan's own parameters under the command's, as text with secrets masked."""
+        params = self._plain.parameters
+        secrets = secret_values([params, *(program.secret_inputs for program in self._batch.programs.values())])
+        return {key: mask(str(value), secrets) for key, value in _without_secrets(params).items()}
 
     def descriptor(self, given: Descriptor | str | None, location: Location) -> Descriptor:
         """The plan's descriptor, overridden by the entry's own, and that by the command's parameters."""
@@ -106,6 +114,18 @@ def program_of(descriptor: Descriptor, steps: dict[StageName, list[Any]], name_t
     # An experiment that is not automated is a wait of just that time.
     limit = minutes * 60 if minutes and descriptor.automated and StageName.EXPERIMENT in stages else None
     return Program(stages, descriptor.parameters, descriptor.application, minutes, limit, name_template)
+
+
+def recipe_of(program: Program) -> str:
+    """Unlike the program's key, it stays the same when a parameter changes that its steps do not use."""
+    if not program.steps:
+        return ""
+    used = {found.key for text in texts_in(program.steps) if "@" in text for found in placeholders(text)}
+    params = {key: value for key, value in program.params.items() if key in used or "JSONParameters" in used}
+    parts = {"steps": program.steps, "params": params, "of": [program.application, program.reservation_time]}
+    hidden = secret_values([program.params, program.secret_inputs])
+    text = msgspec.json.encode(_without_secrets(msgspec.to_builtins(parts)), order="sorted").decode()
+    return hashlib.sha256(mask(text, hidden).encode()).hexdigest()[:12]
 
 
 def _stored(steps: Sequence[Step]) -> list[Any]:

@@ -17,7 +17,8 @@ from hfr_celery.core.templating.expansion import Placeholder, placeholders, text
 from hfr_celery.core.templating.inputs import params_used_as_secrets, set_secrets_aside
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch, Planned, queue_order
-from hfr_celery.planning.programs import Programs, program_of
+from hfr_celery.planning.gates import check_gates, gates_of
+from hfr_celery.planning.programs import Programs, program_of, recipe_of
 from hfr_celery.planning.results import sources_of
 from hfr_celery.planning.specs import EntrySpecs
 from hfr_celery.planning.summary import by_cause
@@ -34,6 +35,7 @@ def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | No
         raise InputError(*faults, Fault(document.source, None, f"makes more than the limit of {MAX_RUNS:,} runs"))
     if not (count or faults):
         batch.refuse((), "has no workflows and no experiments")
+    check_gates(batch, plan)
     programs = Programs(batch, Path(settings.dir_testcases), plan.descriptor, params)
     text = 0
     for run in _planned(batch, plan, programs, settings):
@@ -46,6 +48,7 @@ def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | No
     if params:
         _check_params(batch, params)
     _check_secrets(batch)
+    batch.campaign, batch.params = plan.campaign, programs.shown_params
     batch.runs = queue_order(batch.runs, plan.parameters.queuing)
     deadlines = [deadline.timestamp() for deadline in (plan.deadline, plan.parameters.deadline) if deadline]
     batch.deadline = min(deadlines, default=None)
@@ -116,6 +119,7 @@ def _experiment_runs(
     program = program_of(descriptor, {StageName.EXPERIMENT: programs.experiment_steps(descriptor, location)})
     program.secret_inputs = params_used_as_secrets(program.steps, program.params)
     key, estimate = programs.register(program), params.estimate and params.estimate * 60
+    recipe, (gate, needs) = recipe_of(program), gates_of(batch, experiment)
     results = sources_of(batch, location, experiment.results, program, settings)
     for repeat in range(params.repeat):
         node = experiment.node or NO_NODE
@@ -128,6 +132,7 @@ def _experiment_runs(
             repeat=repeat,
             estimate=estimate,
         )
+        spec.recipe, spec.gate, spec.needs = recipe, gate, needs
         yield Planned(spec, params.prio, location)
 
 

@@ -13,10 +13,17 @@ from hfr_celery.core.templating.expansion import Placeholder, Scope, expand, pla
 from hfr_celery.core.templating.inputs import NAME_FIELD, planned_variables, run_name, run_variables, slice_variables
 from hfr_celery.core.templating.secrecy import mask, secret_values
 from hfr_celery.planning.batch import Batch
+from hfr_celery.planning.gates import gates_of
+from hfr_celery.planning.programs import recipe_of
 
 MAX_INPUT_CHARACTERS = 65_535  # GitHub's limit for one dispatch
 _PER_ATTEMPT = ("ExecutionId", "TempFolder")
+_OF_THE_DESCRIPTOR = ("JSONParameters", "Application")
 _PER_REPEAT = ("Iter0", "Iter1")
+
+
+def _uses_params(placeholder: Placeholder) -> bool:
+    return placeholder.group == "Params" or (placeholder.group is None and placeholder.key in _OF_THE_DESCRIPTOR)
 
 
 class EntrySpecs:
@@ -56,11 +63,15 @@ class EntrySpecs:
 
     def specs(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Iterator[Spec]:
         params, choices = self._entry.params, self._entry.choices
+        recipe, (gate, needs) = recipe_of(self._program), gates_of(self._batch, self._entry)
         named = tuple(dict.fromkeys(NAME_FIELD.findall(self._program.name_template)))
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
             found = {key: self._templates[key, text] for key, text in written.items() if (key, text) in self._templates}
             per_repeat = tuple(key for key in found if any(p.key in _PER_REPEAT and not p.group for p in found[key]))
+            with_params = {
+                key: mask(written[key], self._secrets) for key in found if any(map(_uses_params, found[key]))
+            }
             for repeat in range(params.repeat):
                 node = written.get("node", "")
                 node = expand(node, self._scope("", repeat)) if "node" in found else node
@@ -82,6 +93,10 @@ class EntrySpecs:
                     results=results,
                     repeat=repeat,
                     estimate=params.estimate and params.estimate * 60,
+                    param_inputs=with_params,
+                    recipe=recipe,
+                    gate=gate,
+                    needs=needs,
                 )
 
     def _scope(self, node: str, repeat: int) -> Scope:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import TypeVar
 
 from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.campaigns.gates import has_just_passed
 from hfr_celery.core.model.runs import Attempt, Run
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
@@ -60,6 +61,8 @@ def announce(context: ServiceContext, changes: Iterable[Change]) -> None:
     """Each transition becomes a task, which does what the new state calls for."""
     for change in changes:
         run = change.after
+        if has_just_passed(*change):  # runs on any node may have waited for it
+            context.send(Task.TICK, extra=True)
         for event in change.events:
             if event.source == event.target:
                 log.info("run %d (%s): %s", run.number, run.name, event.reason)

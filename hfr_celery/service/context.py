@@ -11,6 +11,7 @@ from hfr_celery.config.environment import Environment
 from hfr_celery.core.blocking.blocks import BlockKind
 from hfr_celery.github.errors import BackingOffError
 from hfr_celery.queues import Task
+from hfr_celery.store.archive import Archive
 from hfr_celery.store.connection import Store
 
 if TYPE_CHECKING:
@@ -56,6 +57,10 @@ class ServiceContext:
     def _obey_rate_limit(self) -> None:
         if limit := self.store.control.conditions().holding(BlockKind.RATE_LIMIT):
             raise BackingOffError(limit.reason)
+
+    @cached_property
+    def archive(self) -> Archive:
+        return Archive(self.environment.state_dir)
 
     def send(self, task: Task, **arguments: Any) -> None:
         self._sender(task, arguments)

@@ -1,38 +1,59 @@
-"""The campaign: adding runs to it, finishing it, and replacing it with the next."""
+"""The live campaigns' records, and adding runs to them."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+from msgspec.structs import replace
 from redis import WatchError
 
+from hfr_celery.core.campaigns import finishing
+from hfr_celery.core.campaigns.applying import Order
 from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.records import Record
 from hfr_celery.core.model.runs import Route, Run
 from hfr_celery.store import keys
-from hfr_celery.store.codec import DAY, Client, decode, decode_optional, encode
+from hfr_celery.store.codec import DAY, Client, decode, decode_hash, decode_optional, encode, in_chunks
 from hfr_celery.store.indexes import IndexWriter
-from hfr_celery.store.transactions import RECENT_CHANGES, ConflictError
+from hfr_celery.store.transactions import ConflictError, announce_bulk
 
-_CHUNK = 2000
-_OF_ONE_CAMPAIGN = (
-    *(keys.RUNS, keys.COUNTS, keys.ACTIVE, keys.TO_SEARCH, keys.QUEUES, keys.NAMES, keys.PROGRAMS, keys.ROUTES),
-    *(keys.STEP_LOGS, keys.FORECAST, keys.NOTIFIED, keys.SPANS),
-)
+
+class Added(Record, array_like=True):
+    """What a request has added: the runs from `start` up to `stop`."""
+
+    start: int
+    stop: int
+    campaign: str = ""
+
+
+def write_runs(pipe: Client, runs: Sequence[Run]) -> None:
+    """Runs of one campaign that Redis does not hold yet."""
+    indexes = IndexWriter(pipe)
+    for chunk in in_chunks(runs):
+        pipe.mset({keys.run(run.number): encode(run) for run in chunk})
+        pipe.zadd(keys.runs(chunk[0].campaign), {run.number: run.number for run in chunk})
+    for run in runs:
+        indexes.update(None, run)
+    indexes.flush()
+    announce_bulk(pipe, len(runs))
+
+
+def campaigns_in(stored: dict[bytes, bytes]) -> list[Campaign]:
+    return sorted(decode_hash(stored, Campaign).values(), key=lambda campaign: campaign.started_at)
 
 
 class Admission:
-    """One all-or-nothing change to the campaign."""
+    """One all-or-nothing change to a campaign. New runs are numbered from `next_number`."""
 
-    def __init__(self, pipe: Client) -> None:
+    def __init__(self, pipe: Client, last_kept_number: int) -> None:
         self._pipe = pipe
-        pipe.watch(keys.CAMPAIGN, keys.SERIAL)
-        self.campaign = decode_optional(pipe.get(keys.CAMPAIGN), Campaign)
-        self.next_number = int(pipe.get(keys.SERIAL) or 0) + 1
+        pipe.watch(keys.CAMPAIGNS, keys.SERIAL)
+        self.live = campaigns_in(pipe.hgetall(keys.CAMPAIGNS))
+        self.next_number = max(int(pipe.get(keys.SERIAL) or 0), last_kept_number) + 1
 
-    def earlier_answer(self, request_id: str) -> range | None:
-        """The runs that this very request has already added."""
-        bounds = decode_optional(self._pipe.get(keys.request(request_id)), tuple[int, int])
-        return range(*bounds) if bounds else None
+    def earlier_answer(self, request_id: str) -> Added | None:
+        """What this very request has already added."""
+        return decode_optional(self._pipe.get(keys.request(request_id)), Added)
 
     def commit(
         self,
@@ -41,73 +62,118 @@ class Admission:
         runs: Sequence[Run],
         programs: Mapping[str, Any],
         routes: Mapping[str, Route],
-    ) -> range:
-        """Add `runs`, numbered from `next_number`. A campaign with a new id replaces the old one and its runs."""
-        pipe, numbers = self._pipe, range(self.next_number, self.next_number + len(runs))
-        old = self._keys_of_campaign() if self.campaign and self.campaign.id != campaign.id else []
+    ) -> None:
+        pipe, added = self._pipe, Added(self.next_number, self.next_number + len(runs), campaign.name)
         pipe.multi()
-        for start in range(0, len(old), _CHUNK):
-            pipe.unlink(*old[start : start + _CHUNK])
-        indexes = IndexWriter(pipe)
-        for start in range(0, len(runs), _CHUNK):
-            chunk = runs[start : start + _CHUNK]
-            pipe.mset({keys.run(run.number): encode(run) for run in chunk})
-            pipe.zadd(keys.RUNS, {run.number: run.number for run in chunk})
-        for run in runs:
-            indexes.update(None, run)
-        indexes.flush()
-        if routes:
-            pipe.hset(keys.ROUTES, mapping={key: encode(route) for key, route in routes.items()})
-        if programs:
-            pipe.hset(keys.PROGRAMS, mapping={key: encode(program) for key, program in programs.items()})
-        pipe.set(keys.CAMPAIGN, encode(campaign)).set(keys.SERIAL, numbers.stop - 1)
-        pipe.set(keys.request(request_id), encode((numbers.start, numbers.stop)), ex=DAY)
-        pipe.xadd(keys.CHANGES, {"added": len(runs)}, maxlen=RECENT_CHANGES)
-        pipe.execute()
-        return numbers
+        if all(other.is_over for other in self.live):
+            pipe.delete(keys.ROUTES)  # the workflows may have changed since
+        self._write(campaign, runs, programs, routes)
+        pipe.set(keys.request(request_id), encode(added), ex=DAY).execute()
 
-    def _keys_of_campaign(self) -> list[str | bytes]:
-        self._pipe.watch(keys.REVISION)
-        runs = [keys.run(int(number)) for number in self._pipe.zrange(keys.RUNS, 0, -1)]
-        return [*runs, *self._pipe.smembers(keys.QUEUES), *_OF_ONE_CAMPAIGN]
+    def begin_order(
+        self, campaign: Campaign, order: Order, programs: Mapping[str, Any], routes: Mapping[str, Route]
+    ) -> None:
+        pipe, name = self._pipe, campaign.name
+        pipe.multi()
+        self._write(campaign, (), programs, routes)
+        pipe.mset({keys.order(name): encode(order), keys.order_stamp(name): encode(campaign.applying_since)}).execute()
+
+    def end_order(self, campaign: Campaign, runs: Sequence[Run]) -> None:
+        self._pipe.multi()
+        self._write(campaign, runs, {}, {})
+        self._pipe.unlink(keys.order(campaign.name), keys.order_stamp(campaign.name)).execute()
+
+    def _write(
+        self, campaign: Campaign, runs: Sequence[Run], programs: Mapping[str, Any], routes: Mapping[str, Route]
+    ) -> None:
+        pipe = self._pipe
+        write_runs(pipe, runs)
+        for key, records in ((keys.ROUTES, routes), (keys.programs(campaign.name), programs)):
+            if records:
+                pipe.hset(key, mapping={field: encode(record) for field, record in records.items()})
+        pipe.hset(keys.CAMPAIGNS, campaign.name, encode(campaign)).incr(keys.revision(campaign.name))
+        pipe.set(keys.SERIAL, self.next_number + len(runs) - 1)
 
 
 class Campaigns:
     def __init__(self, redis: Client) -> None:
         self._redis = redis
 
-    def current(self) -> Campaign | None:
-        return decode_optional(self._redis.get(keys.CAMPAIGN), Campaign)
+    def live(self) -> list[Campaign]:
+        """All that Redis holds, from the one that began first."""
+        return campaigns_in(self._redis.hgetall(keys.CAMPAIGNS))
+
+    def current(self) -> list[Campaign]:
+        """Those under way, or else the last."""
+        return finishing.current(self.live())
+
+    def get(self, name: str) -> Campaign | None:
+        return decode_optional(self._redis.hget(keys.CAMPAIGNS, name), Campaign)
 
     @contextmanager
-    def admission(self) -> Iterator[Admission]:
+    def admission(self, last_kept_number: int = 0) -> Iterator[Admission]:
+        """The archive's last run number keeps numbers unique even if Redis has been emptied."""
         with self._redis.pipeline() as pipe:
             try:
-                yield Admission(pipe)
+                yield Admission(pipe, last_kept_number)
             except WatchError:
                 raise ConflictError from None
 
-    def program(self, key: str) -> dict[str, Any]:
-        return decode(self._redis.hget(keys.PROGRAMS, key), dict[str, Any])
+    def program(self, campaign: str, key: str) -> dict[str, Any]:
+        return decode(self._redis.hget(keys.programs(campaign), key), dict[str, Any])
 
-    def revision(self) -> int:
-        return int(self._redis.get(keys.REVISION) or 0)
+    def order(self, campaign: Campaign) -> Order | None:
+        stamp, order = self._redis.mget(keys.order_stamp(campaign.name), keys.order(campaign.name))
+        return decode(order, Order) if stamp == encode(campaign.applying_since) else None
 
-    def finish(self, revision: int, now: float) -> None:
-        """Mark it finished, unless some run has changed since `revision`."""
+    def is_applying(self, campaign: Campaign) -> bool:
+        """Whether the order that this record names is still to be finished."""
+        return bool(self._redis.get(keys.order_stamp(campaign.name)) == encode(campaign.applying_since))
 
-        def change(pipe: Client) -> None:
-            campaign = decode_optional(pipe.get(keys.CAMPAIGN), Campaign)
-            if campaign and campaign.finished_at is None and int(pipe.get(keys.REVISION) or 0) == revision:
-                campaign.finished_at = now
+    def revision(self, campaign: Campaign) -> int:
+        return int(self._redis.get(keys.revision(campaign.name)) or 0)
+
+    def finish(self, finished: Campaign, revision: int, *, is_kept: bool) -> None:
+        """Stores the record, unless the campaign has changed since `revision`. If `is_kept`, the archive has it."""
+
+        def change(pipe: Client, campaign: Campaign) -> None:
+            if campaign.finished_at is None and self.revision(campaign) == revision:
+                pipe.hset(keys.CAMPAIGNS, campaign.name, encode(finished))
+                if is_kept:
+                    pipe.set(keys.kept_revision(campaign.name), revision)
+
+        self._change(finished.name, change)
+
+    def override_gate(self, name: str, gate_id: str) -> None:
+        def change(pipe: Client, campaign: Campaign) -> None:
+            changed = replace(campaign, overridden_gates=sorted({*campaign.overridden_gates, gate_id}))
+            pipe.hset(keys.CAMPAIGNS, name, encode(changed)).incr(keys.revision(name))
+
+        self._change(name, change)
+
+    def kept_revision(self, campaign: Campaign) -> int | None:
+        return decode_optional(self._redis.get(keys.kept_revision(campaign.name)), int)
+
+    def set_kept_revision(self, campaign: Campaign, revision: int) -> None:
+        self._redis.set(keys.kept_revision(campaign.name), revision)
+
+    def was_kept(self, name: str) -> bool:
+        return bool(self._redis.sismember(keys.KEPT, name))
+
+    def set_kept(self, name: str, is_kept: bool) -> None:
+        (self._redis.sadd if is_kept else self._redis.srem)(keys.KEPT, name)
+
+    def exported(self) -> dict[str, int]:
+        """The revision of each campaign that the export files show, by its id."""
+        return decode_hash(self._redis.hgetall(keys.EXPORTED), int)
+
+    def set_exported(self, revisions: Mapping[str, int]) -> None:
+        self._redis.pipeline().delete(keys.EXPORTED).hset(keys.EXPORTED, mapping=revisions).execute()
+
+    def _change(self, name: str, change: Callable[[Client, Campaign], None]) -> None:
+        def attempt(pipe: Client) -> None:
+            if campaign := decode_optional(pipe.hget(keys.CAMPAIGNS, name), Campaign):
                 pipe.multi()
-                pipe.set(keys.CAMPAIGN, encode(campaign))
+                change(pipe, campaign)
 
-        self._redis.transaction(change, keys.CAMPAIGN, keys.REVISION)
-
-    def exported(self) -> str:
-        """The id of the campaign that the export files show."""
-        return str((self._redis.get(keys.EXPORTED) or b"").decode())
-
-    def set_exported(self, campaign_id: str) -> None:
-        self._redis.set(keys.EXPORTED, campaign_id)
+        self._redis.transaction(attempt, keys.CAMPAIGNS, keys.revision(name))

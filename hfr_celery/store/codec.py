@@ -1,5 +1,6 @@
 """Between records and what Redis holds."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
 import msgspec
@@ -32,3 +33,7 @@ def text_hash(raw: dict[bytes, bytes]) -> dict[str, str]:
 
 def seconds(time_reply: tuple[int, int]) -> float:
     return round(time_reply[0] + time_reply[1] / 1e6, 3)
+
+
+def in_chunks(items: Sequence[T], size: int = 2000) -> Iterator[Sequence[T]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

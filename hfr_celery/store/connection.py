@@ -12,6 +12,7 @@ from hfr_celery.store.campaigns import Campaigns
 from hfr_celery.store.codec import Client
 from hfr_celery.store.control import Control
 from hfr_celery.store.host_keys import HostKeys
+from hfr_celery.store.keeping import Keeping
 from hfr_celery.store.lab import LabView
 from hfr_celery.store.notices import Notices
 from hfr_celery.store.orders import Orders
@@ -36,7 +37,9 @@ class Store:
         except ValueError:
             raise InputError("HFR_REDIS_URL is malformed; a password in it must be percent-encoded") from None
         self._redis = client
-        self.runs, self.campaigns = Runs(client), Campaigns(client)
+        self.campaigns = Campaigns(client)
+        self.runs = Runs(client, self.campaigns)
+        self.keeping = Keeping(client, self.campaigns, self.runs)
         self.lab, self.orders, self.watching = LabView(client), Orders(client), Watching(client)
         self.control, self.notices, self.requests = Control(client, self.lab), Notices(client), Requests(client)
         self.host_keys = HostKeys(client)
@@ -58,7 +61,12 @@ class Store:
     def end_leases(self) -> None:
         """For one who knows that no worker is alive, so that the next need not wait for them to run out."""
         self._redis.delete(
-            keys.WATCHER, keys.WATCHER_RENEWAL, keys.mutex("tick"), keys.mutex("export"), keys.mutex("notifications")
+            keys.WATCHER,
+            keys.WATCHER_RENEWAL,
+            keys.mutex("tick"),
+            keys.mutex("export"),
+            keys.mutex("archive"),
+            keys.mutex("notifications"),
         )
 
     def close(self) -> None:

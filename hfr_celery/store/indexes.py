@@ -2,10 +2,12 @@
 
 from collections import Counter, defaultdict
 
+from hfr_celery.core.campaigns.gates import standing_of
 from hfr_celery.core.forecast.durations import REMEMBERED, result_of
 from hfr_celery.core.model.campaigns import labels_of
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, ended_job
+from hfr_celery.core.placement.queues import queue_of
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, encode
 
@@ -17,23 +19,32 @@ class IndexWriter:
 
     def __init__(self, pipe: Client) -> None:
         self._pipe = pipe
-        self._counts: Counter[str] = Counter()
+        self._counts: Counter[tuple[str, str]] = Counter()  # by hash and field
+        self._unqueued: dict[str, list[int]] = defaultdict(list)
+        self._campaigns: set[str] = set()
         self._queued: dict[str, dict[int, int]] = defaultdict(dict)
 
     def update(self, before: Run | None, after: Run) -> None:
-        node = after.spec.node
-        self._counts.update(keys.count(label, node) for label in labels_of(after))
-        if before:
-            self._counts.subtract(keys.count(label, node) for label in labels_of(before))
-        queue = keys.queue(node, after.spec.workflow_ref)
-        if after.can_start:
-            self._queued[queue][after.number] = after.rank
-        elif before and before.can_start:
-            self._pipe.zrem(queue, after.number)
-        if before or after.attempts:
+        self._campaigns.add(after.campaign)
+        for count in _counts_of(after):
+            self._counts[count] += 1
+        for count in _counts_of(before) if before else ():
+            self._counts[count] -= 1
+        was, now = before and _place_of(before), _place_of(after)
+        if now and now != was:
+            self._queued[now[0]][after.number] = now[1]
+        if was and now != was:
+            self._unqueued[was[0]].append(after.number)
+        if after.attempts or after.strays or (before and before.attempts):
             self._update_sets(before, after)
             self._update_attempts(before, after)
-        if before and (result := result_of(after)) and _is_settled(after) and not _is_settled(before):
+        if (
+            before
+            and not after.dropped
+            and (result := result_of(after))
+            and _is_settled(after)
+            and not _is_settled(before)
+        ):
             for key in (
                 keys.job_results(result.job),
                 *([keys.machine_results(result.machine)] if result.machine else []),
@@ -41,11 +52,15 @@ class IndexWriter:
                 self._pipe.lpush(key, encode(result)).ltrim(key, 0, REMEMBERED - 1).expire(key, _RESULT_MEMORY)
 
     def flush(self) -> None:
-        for field, difference in self._counts.items():
+        for (key, field), difference in self._counts.items():
             if difference:
-                self._pipe.hincrby(keys.COUNTS, field, difference)
+                self._pipe.hincrby(key, field, difference)
+        for queue, numbers in self._unqueued.items():
+            self._pipe.zrem(queue, *numbers)
         for queue, ranks in self._queued.items():
             self._pipe.zadd(queue, ranks).sadd(keys.QUEUES, queue)
+        for campaign in self._campaigns:
+            self._pipe.incr(keys.revision(campaign))
         self._pipe.incr(keys.REVISION)
 
     def _update_sets(self, before: Run | None, after: Run) -> None:
@@ -56,6 +71,7 @@ class IndexWriter:
             self._pipe.srem(key, after.number)
         if keys.started(after.spec.node) in now - was or (after.current and not (before and before.current)):
             self._pipe.incr(keys.turn(after.spec.node))
+            self._pipe.hset(keys.LAST_STARTS, f"{after.campaign} {after.spec.node}", after.attempts[-1].started_at)
 
     def _update_attempts(self, before: Run | None, after: Run) -> None:
         for attempt in after.all_attempts():
@@ -66,6 +82,20 @@ class IndexWriter:
                 self._pipe.hset(keys.NAMES, attempt.github.id, after.number)
             if attempt.github and (job := ended_job(attempt)) and not ended_job(earlier):
                 self._pipe.set(keys.ended_job(attempt.github.id), encode(job), ex=ENDED_JOB_MEMORY)
+
+
+def _counts_of(run: Run) -> list[tuple[str, str]]:
+    node, own = run.spec.node, keys.counts(run.campaign)
+    counts = [(own, keys.count(label, node)) for label in labels_of(run)]
+    if run.state is not State.FINISHED:
+        counts.append((keys.WORKLOAD, keys.count(run.state, node)))
+    if standing := standing_of(run):
+        counts.append((keys.GATES, f"{run.campaign} {standing} {run.spec.gate}"))
+    return counts
+
+
+def _place_of(run: Run) -> tuple[str, int] | None:
+    return (keys.queue(queue_of(run)), run.rank) if run.can_start else None
 
 
 def _is_settled(run: Run) -> bool:

@@ -1,29 +1,35 @@
 """The map of Redis keys. Records are JSON."""
 
+import json
+from functools import lru_cache
+
+from hfr_celery.core.placement.queues import RunQueue
+
 FORMAT_VERSION = 2
 
 FORMAT = "hfr:format"
 INSTALLATION = "hfr:installation"  # random; marks the reservations that this HFR makes
 
-# The campaign. These go when the next one starts.
-CAMPAIGN = "hfr:campaign"
-RUNS = "hfr:runs"  # sorted set of run numbers
-COUNTS = "hfr:counts"  # hash: "<label> <node>" -> runs
+# The live campaigns: those under way, and finished ones until they have moved to the archive.
+CAMPAIGNS = "hfr:campaigns"  # hash: name -> Campaign
+KEPT = "hfr:kept"  # set of the names in the archive; all that Redis remembers of those
+WORKLOAD = "hfr:workload"  # hash: "<state> <node>" -> unfinished runs, of all campaigns
+GATES = "hfr:gates"  # hash: "<campaign> <standing> <id>" -> runs
+LAST_STARTS = "hfr:last_starts"  # hash: "<campaign> <node>" -> when it last started a run there
 ACTIVE = "hfr:active"  # set of runs with something under way
 TO_SEARCH = "hfr:sought"  # set of runs with a dispatch to look for
 QUEUES = "hfr:queues"  # set of the queue keys that have been used
 NAMES = "hfr:names"  # hash: hfr_id or GitHub run id -> run number
-PROGRAMS = "hfr:programs"  # hash: key -> Program
 ROUTES = "hfr:routes"  # hash: workflow -> Route
 STEP_LOGS = "hfr:step_logs"  # hash: "<hfr_id> <stage>" -> its last lines
-FORECAST = "hfr:forecast"
+FORECASTS = "hfr:forecasts"  # hash: campaign, or "" for all together -> CampaignForecast
 NOTIFIED = "hfr:notified"  # set of events that have been told
 SPANS = "hfr:spans"  # stream of the machines' past
 
 SERIAL = "hfr:serial"  # the last run number given out
 REVISION = "hfr:revision"  # counts changes to runs
 CHANGES = "hfr:changes"  # stream of the latest changes to runs
-EXPORTED = "hfr:exported"  # the campaign that the export files belong to
+EXPORTED = "hfr:exported"  # hash: id -> revision of each campaign that the export files show
 UNANSWERED = "hfr:unanswered"  # hash: task id -> Request
 REFUSALS = "hfr:refusals"  # list of refused requests
 
@@ -60,14 +66,55 @@ def run(number: int) -> str:
     return f"hfr:run:{number}"
 
 
-def queue(node: str, workflow_ref: str) -> str:
+def runs(campaign: str) -> str:
+    """Sorted set of run numbers."""
+    return f"hfr:campaign:{campaign}:runs"
+
+
+def counts(campaign: str) -> str:
+    """Hash: "<label> <node>" -> runs."""
+    return f"hfr:campaign:{campaign}:counts"
+
+
+def programs(campaign: str) -> str:
+    """Hash: key -> Program."""
+    return f"hfr:campaign:{campaign}:programs"
+
+
+def revision(campaign: str) -> str:
+    """Counts the changes to the campaign and to its runs."""
+    return f"hfr:campaign:{campaign}:revision"
+
+
+def kept_revision(campaign: str) -> str:
+    """The revision that the archive has."""
+    return f"hfr:campaign:{campaign}:kept_revision"
+
+
+def order(campaign: str) -> str:
+    """The Order that is being applied."""
+    return f"hfr:campaign:{campaign}:order"
+
+
+def order_stamp(campaign: str) -> str:
+    """That order's `applying_since`, as a small key for transactions to depend on."""
+    return f"hfr:campaign:{campaign}:order_stamp"
+
+
+def of_campaign(name: str) -> list[str]:
+    return [key(name) for key in (runs, counts, programs, revision, kept_revision, order, order_stamp)]
+
+
+@lru_cache(maxsize=4096)
+def queue(which: RunQueue) -> str:
     """Sorted set of queued runs, by rank."""
-    return f"hfr:queue:{len(node)}:{node}:{workflow_ref}"
+    return f"hfr:queue:{json.dumps(which)}"
 
 
-def queue_parts(key: str) -> tuple[str, str]:
-    length, rest = key.removeprefix("hfr:queue:").split(":", 1)
-    return rest[: int(length)], rest[int(length) + 1 :]
+@lru_cache(maxsize=4096)
+def queue_named(key: bytes) -> RunQueue:
+    campaign, node, workflow_ref, needs = json.loads(key.removeprefix(b"hfr:queue:"))
+    return RunQueue(campaign, node, workflow_ref, tuple(needs))
 
 
 def started(node: str) -> str:

@@ -1,5 +1,7 @@
 """Things for people to see: signs of life, problems, refused requests, and the latest forecast."""
 
+from collections.abc import Mapping
+
 from hfr_celery.core.forecast.summary import CampaignForecast
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.placement.suspects import Suspect
@@ -43,11 +45,13 @@ class Notices:
     def refusals(self) -> list[RefusedRequest]:
         return [decode(raw, RefusedRequest) for raw in self._redis.lrange(keys.REFUSALS, 0, -1)]
 
-    def set_forecast(self, forecast: CampaignForecast) -> None:
-        self._redis.set(keys.FORECAST, encode(forecast))
+    def set_forecasts(self, forecasts: Mapping[str, CampaignForecast]) -> None:
+        """By campaign, and under ALL for them together."""
+        fields = {name: encode(forecast) for name, forecast in forecasts.items()}
+        self._redis.pipeline().delete(keys.FORECASTS).hset(keys.FORECASTS, mapping=fields).execute()
 
-    def forecast(self) -> CampaignForecast | None:
-        return decode_optional(self._redis.get(keys.FORECAST), CampaignForecast)
+    def forecasts(self) -> dict[str, CampaignForecast]:
+        return decode_hash(self._redis.hgetall(keys.FORECASTS), CampaignForecast)
 
     def set_suspects(self, suspects: list[Suspect]) -> None:
         self._redis.set(keys.SUSPECTS, encode(suspects))

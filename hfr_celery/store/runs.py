@@ -1,15 +1,19 @@
 """Reading runs, their queues and their recent changes."""
 
+import heapq
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from hfr_celery.core.campaigns.gates import Gate, GateKey, gate_of
 from hfr_celery.core.forecast.durations import Result
-from hfr_celery.core.model.campaigns import Tally
+from hfr_celery.core.model.campaigns import Campaign, Tally
 from hfr_celery.core.model.runs import EXPERIMENTS, Event, Run, State
 from hfr_celery.core.placement.capacity import Candidate
+from hfr_celery.core.placement.queues import RunQueue, in_turn, open_queues
 from hfr_celery.store import keys
+from hfr_celery.store.campaigns import Campaigns, campaigns_in
 from hfr_celery.store.codec import Client, decode, decode_optional
 from hfr_celery.store.step_logs import StepLogs
 from hfr_celery.store.transactions import Transaction
@@ -17,13 +21,8 @@ from hfr_celery.store.transactions import Transaction
 _CHUNK = 500  # runs a request; small enough that Redis stays free for a hand-over
 
 
-class RunQueue(NamedTuple):
-    node: str
-    workflow_ref: str
-
-
 class Update(NamedTuple):
-    """An entry of the change feed. A submission has no run."""
+    """An entry of the change feed. One for many runs at once has no run."""
 
     cursor: str
     run: int | None
@@ -32,8 +31,8 @@ class Update(NamedTuple):
 
 
 class Runs:
-    def __init__(self, redis: Client) -> None:
-        self._redis = redis
+    def __init__(self, redis: Client, campaigns: Campaigns) -> None:
+        self._redis, self._campaigns = redis, campaigns
         self.step_logs = StepLogs(redis)
 
     def transaction(self, pool: Sequence[str] = ()) -> Transaction:
@@ -51,11 +50,14 @@ class Runs:
             found = self._redis.mget(map(keys.run, numbers[start : start + _CHUNK]))
             yield from (decode(raw, Run) for raw in found if raw is not None)
 
-    def all(self) -> Iterator[Run]:
-        last = 0
-        while numbers := self._redis.zrange(keys.RUNS, last + 1, "+inf", byscore=True, offset=0, num=_CHUNK):
-            last = int(numbers[-1])
-            yield from self.each(list(map(int, numbers)))
+    def all(self, campaigns: Sequence[Campaign] | None = None) -> Iterator[Run]:
+        """By number. Without `campaigns`, those of the current ones."""
+        chosen = self._campaigns.current() if campaigns is None else campaigns
+        return heapq.merge(*map(self._of, chosen), key=lambda run: run.number)
+
+    def count(self, campaign: Campaign) -> int:
+        """With the withdrawn and the superseded."""
+        return int(self._redis.zcard(keys.runs(campaign.name)))
 
     def active(self) -> list[int]:
         return self._members(keys.ACTIVE)
@@ -79,34 +81,57 @@ class Runs:
             pass
         return hfr_id
 
-    def tally(self) -> Tally:
-        by_node: dict[str, Counter[str]] = defaultdict(Counter)
-        for field, count in sorted(self._redis.hgetall(keys.COUNTS).items()):
-            label, node = field.decode().split(" ", 1)
-            by_node[node][label] = int(count)
-        return Tally(dict(sorted(by_node.items())))
+    def tally(self, campaigns: Sequence[Campaign] | None = None) -> Tally:
+        """Without `campaigns`, of the current ones."""
+        chosen = self._campaigns.current() if campaigns is None else campaigns
+        return Tally.from_counts(*(self._counts(keys.counts(campaign.name)) for campaign in chosen))
+
+    def workload(self) -> Tally:
+        """The unfinished runs of all campaigns by their states, superseded ones too."""
+        return Tally.from_counts(self._counts(keys.WORKLOAD))
 
     def under_way(self, node: str) -> int:
         fields = [keys.count(state, node) for state in (State.STARTED, State.RUNNING)]
-        return sum(int(count or 0) for count in self._redis.hmget(keys.COUNTS, fields))
+        return sum(int(count or 0) for count in self._redis.hmget(keys.WORKLOAD, fields))
 
     def queues(self) -> list[RunQueue]:
-        return [RunQueue(*keys.queue_parts(key.decode())) for key in self._redis.smembers(keys.QUEUES)]
+        """All that the live campaigns have used. Some may be empty."""
+        return list(map(keys.queue_named, self._redis.smembers(keys.QUEUES)))
+
+    def open_queues(self) -> list[RunQueue]:
+        pipe = self._redis.pipeline().smembers(keys.QUEUES).hgetall(keys.CAMPAIGNS).hgetall(keys.GATES)
+        queues, stored, counts = pipe.execute()
+        campaigns = campaigns_in(stored)
+        return open_queues(map(keys.queue_named, queues), campaigns, _gates(campaigns, counts))
+
+    def lengths(self, queues: Sequence[RunQueue]) -> dict[RunQueue, int]:
+        """Of those that are not empty."""
+        pipe = self._redis.pipeline(transaction=False)
+        for queue in queues:
+            pipe.zcard(keys.queue(queue))
+        return {queue: length for queue, length in zip(queues, pipe.execute(), strict=True) if length}
+
+    def gates(self) -> dict[GateKey, Gate]:
+        stored, counts = self._redis.pipeline().hgetall(keys.CAMPAIGNS).hgetall(keys.GATES).execute()
+        return _gates(campaigns_in(stored), counts)
 
     def heads(self, wanted: Mapping[RunQueue, int]) -> list[Candidate]:
-        """So many runs from the front of each queue."""
+        """So many runs from the front of each queue, ranked for their campaigns' turns."""
         pipe = self._redis.pipeline(transaction=False)
         for queue, count in wanted.items():
-            pipe.zrange(keys.queue(*queue), 0, count - 1, withscores=True)
-        return [
-            Candidate(rank, int(number), queue.node, queue.workflow_ref == EXPERIMENTS)
-            for queue, head in zip(wanted, pipe.execute(), strict=True)
-            for number, rank in head
-        ]
+            pipe.zrange(keys.queue(queue), 0, count - 1, withscores=True)
+            pipe.hget(keys.LAST_STARTS, f"{queue.campaign} {queue.node}")
+        replies = pipe.execute()
+        heads, last_starts = {}, {}
+        for queue, head, last_start in zip(wanted, replies[::2], replies[1::2], strict=True):
+            is_experiment = queue.workflow_ref == EXPERIMENTS
+            heads[queue] = [Candidate(rank, int(number), queue.node, is_experiment) for number, rank in head]
+            last_starts[queue.campaign, queue.node] = float(last_start or 0)
+        return in_turn(heads, last_starts)
 
     def ahead_of(self, run: Run, nodes: Sequence[str]) -> int:
-        """How many queued runs of these nodes go before it."""
-        queues = (keys.queue(*queue) for queue in self.queues() if queue.node in nodes)
+        """How many queued runs of these nodes go before it, leaving aside the turns of other campaigns."""
+        queues = (keys.queue(queue) for queue in self.open_queues() if queue.node in nodes)
         return sum(self._redis.zcount(queue, "-inf", f"({run.rank}") for queue in queues)
 
     def results_of_jobs(self, jobs: Iterable[str]) -> dict[str, list[Result]]:
@@ -130,6 +155,19 @@ class Runs:
         unbroken = updates[0].cursor == cursor if updates else cursor == "0-0"
         return updates[1:] if unbroken else updates, unbroken
 
+    def _of(self, campaign: Campaign) -> Iterator[Run]:
+        key, last = keys.runs(campaign.name), 0
+        while numbers := self._redis.zrange(key, last + 1, "+inf", byscore=True, offset=0, num=_CHUNK):
+            last = int(numbers[-1])
+            yield from self.each(list(map(int, numbers)))
+
+    def _counts(self, key: str) -> dict[str, dict[str, int]]:
+        by_node: dict[str, dict[str, int]] = defaultdict(dict)
+        for field, count in self._redis.hgetall(key).items():
+            label, node = field.decode().split(" ", 1)
+            by_node[node][label] = int(count)
+        return by_node
+
     def _members(self, *sets: str) -> list[int]:
         return sorted(map(int, self._redis.sunion(*sets)))
 
@@ -138,3 +176,12 @@ class Runs:
         for key in lists.values():
             pipe.lrange(key, 0, -1)
         return {name: [decode(raw, Result) for raw in found] for name, found in zip(lists, pipe.execute(), strict=True)}
+
+
+def _gates(campaigns: Sequence[Campaign], stored: dict[bytes, bytes]) -> dict[GateKey, Gate]:
+    counts: dict[GateKey, Counter[str]] = defaultdict(Counter)
+    for field, count in sorted(stored.items()):
+        name, standing, gate_id = field.decode().split(" ", 2)
+        counts[name, gate_id][standing] = int(count)
+    named = {campaign.name: campaign for campaign in campaigns}
+    return {key: gate_of(named[key[0]], key[1], found) for key, found in counts.items() if found.total()}

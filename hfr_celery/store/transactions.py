@@ -14,6 +14,7 @@ from hfr_celery.store.codec import Client, decode, encode
 from hfr_celery.store.indexes import IndexWriter
 
 RECENT_CHANGES = 2000
+_MOST_TOLD = 200  # of one commit's changes; more would only push the others out of the feed
 
 
 class ConflictError(Exception):
@@ -47,6 +48,10 @@ class Transaction:
         """Commit only if these keys stay as they are now."""
         self._guarded.update(zip(guarded, self._redis.mget(guarded), strict=True))
 
+    def guard_order(self, campaign: Campaign) -> None:
+        """Commit only while the order that this record names is still being applied."""
+        self._guarded[keys.order_stamp(campaign.name)] = encode(campaign.applying_since)
+
     def load(self, numbers: Iterable[int]) -> list[Run]:
         """The runs that exist, to be changed in place."""
         numbers = list(numbers)
@@ -70,26 +75,32 @@ class Transaction:
         released, taken = held - kept, kept - held
         expected = self._guarded | {keys.run(number): self._raw[number] for number in encoded}
         locks = [keys.lock(claim.machine) for claim in released | taken]
-        revives = any(change.before.state is State.FINISHED != change.after.state for change in changes)
-        watched = [*expected, *locks, *([keys.CAMPAIGN] if revives else [])]
+        revived = {after.campaign for before, after in changes if before.state is State.FINISHED != after.state}
+        watched = [*expected, *locks]
         with self._redis.pipeline() as pipe:
             try:
                 pipe.watch(*watched)
                 found = dict(zip(watched, pipe.mget(watched), strict=True))
                 if any(found[key] != value for key, value in expected.items()):
                     raise ConflictError
+                reopened = _watch_campaigns(pipe, revived) if revived else []
                 pipe.multi()
                 _move_locks(pipe, found, released, taken)
                 pipe.mset({keys.run(number): raw for number, raw in encoded.items()})
                 _write_derived(pipe, changes)
                 if conditions:
                     write_blocks(pipe, conditions)
-                if campaign := found.get(keys.CAMPAIGN):
-                    pipe.set(keys.CAMPAIGN, encode(replace(decode(campaign, Campaign), finished_at=None)))
+                for campaign in reopened:
+                    pipe.hset(keys.CAMPAIGNS, campaign.name, encode(replace(campaign, finished_at=None)))
                 pipe.execute()
             except WatchError:
                 raise ConflictError from None
         return changes
+
+
+def _watch_campaigns(pipe: Client, names: Iterable[str]) -> list[Campaign]:
+    pipe.watch(keys.CAMPAIGNS)
+    return [decode(raw, Campaign) for raw in pipe.hmget(keys.CAMPAIGNS, list(names)) if raw]
 
 
 def _claims(runs: Iterable[Run]) -> set[Claim]:
@@ -120,9 +131,18 @@ def _write_derived(pipe: Client, changes: list[Change]) -> None:
     indexes = IndexWriter(pipe)
     for change in changes:
         indexes.update(*change)
+    indexes.flush()
+    if len(changes) > _MOST_TOLD:
+        announce_bulk(pipe, len(changes))
+        return
+    for change in changes:
         entry = {"run": change.after.number, "name": change.after.name, "events": encode(change.events)}
         pipe.xadd(keys.CHANGES, entry, maxlen=RECENT_CHANGES)
-    indexes.flush()
+
+
+def announce_bulk(pipe: Client, count: int) -> None:
+    """Tells the feed's readers that runs have come, gone or changed, without saying which."""
+    pipe.xadd(keys.CHANGES, {"runs": count}, maxlen=RECENT_CHANGES)
 
 
 def write_blocks(pipe: Client, conditions: Conditions) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 import secrets
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -11,16 +12,17 @@ from hfr_celery.core.templating.secrecy import secret_values
 from hfr_celery.errors import HfrError
 
 _REFERENCE = "@vault"
+_OF_REQUEST = "request-"  # begins the names of files that belong to no campaign
 
 
 class Vault:
     def __init__(self, state_dir: Path) -> None:
         self._folder = state_dir / "secrets"
 
-    def conceal(self, data: dict[str, Any]) -> dict[str, Any]:
+    def conceal(self, data: dict[str, Any], *, is_request: bool = False) -> dict[str, Any]:
         if not secret_values(data):
             return data
-        name = secrets.token_hex(16)
+        name = (_OF_REQUEST if is_request else "") + secrets.token_hex(16)
         try:
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with (self._folder / name).open("w") as file:
@@ -40,9 +42,14 @@ class Vault:
             advice = "give the sender and all workers one HFR_STATE_DIR, or write the secrets as @[Secret.name]"
             raise HfrError(f"cannot read secret values in {self._folder} ({error.strerror}); {advice}") from None
 
-    def discard(self, before: float) -> None:
-        """Delete the files that were written before that time."""
-        for file in self._folder.glob("*"):
+    def discard(self, stored: Iterable[dict[str, Any]]) -> None:
+        """Delete the files behind these results of `conceal`."""
+        for reference in stored:
+            if reference.keys() == {_REFERENCE}:
+                (self._folder / Path(str(reference[_REFERENCE])).name).unlink(missing_ok=True)
+
+    def discard_requests(self, before: float) -> None:
+        for file in self._folder.glob(f"{_OF_REQUEST}*"):
             with suppress(OSError):
                 if file.stat().st_mtime < before:
                     file.unlink()

@@ -4,6 +4,7 @@ import logging
 
 from hfr_celery.core.model.runs import State
 from hfr_celery.queues import Task
+from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import leftovers, management, scheduler
 from hfr_celery.service.github import availability, calls, search
@@ -26,7 +27,7 @@ def transition(context: ServiceContext, run: int, source: str, target: str, reas
 @hint(Task.SCHEDULE)
 def schedule(context: ServiceContext, node: str) -> None:
     scheduler.schedule(context, node)
-    management.finish_if_ready(context)
+    finishing.finish_soon(context)
 
 
 @hint(Task.ADVANCE)
@@ -48,6 +49,13 @@ def collect(context: ServiceContext) -> None:
     collector.drain(context)
 
 
+@hint(Task.RESUME_APPLY, one_at_a_time=True)
+def resume_apply(context: ServiceContext) -> None:
+    from hfr_celery.service.campaigns import applying  # it imports all of planning
+
+    applying.finish_abandoned(context)
+
+
 @hint(Task.SWEEP)
 def sweep(context: ServiceContext) -> None:
     from hfr_celery.service.stages import runner
@@ -59,4 +67,5 @@ hint(Task.SEARCH, one_at_a_time=True)(search.search)
 hint(Task.PROBE, one_at_a_time=True)(availability.probe)
 hint(Task.CLEAR_LEFTOVERS, one_at_a_time=True)(leftovers.clear)
 hint(Task.EXPORT, one_at_a_time=True)(exporting.export)
+hint(Task.FINISH, one_at_a_time=True)(finishing.finish)
 hint(Task.MONITOR, one_at_a_time=True)(monitoring.monitor)

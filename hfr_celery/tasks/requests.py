@@ -41,7 +41,7 @@ def _serve(task: "Task[Any, Any]", /, *positional: Any, **arguments: Any) -> dic
         context.store.check_format()
         if positional:
             raise InputError("it takes keyword arguments only: use --kwargs")
-        stored = vault.conceal(arguments)  # a client without HFR's code sends them as they are
+        stored = vault.conceal(arguments, is_request=True)  # a client without HFR's code sends them as they are
         secrets = secret_values(arguments := vault.reveal(stored))
         with _until_answered(context, task_id, task.name, stored), context.entering("request", wait=True):
             return _HANDLERS[task.name](context, arguments, task_id)

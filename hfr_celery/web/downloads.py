@@ -7,8 +7,9 @@ from fastapi.responses import StreamingResponse
 
 from hfr_celery.exports.reports.formats import FORMATS
 from hfr_celery.service.monitor import exporting
+from hfr_celery.service.queries.campaigns import only, runs_of
 from hfr_celery.service.queries.report import report
-from hfr_celery.web.board import TheBoard
+from hfr_celery.web.board import Chosen, TheBoard
 
 router = APIRouter(prefix="/api", tags=["downloads"], default_response_class=Response)
 
@@ -20,14 +21,18 @@ _EXPORTS = {
 
 
 @router.get("/exports/{file}")
-def download_export(board: TheBoard, file: Literal["data.json", "data.csv", "testbeds.csv"]) -> Response:
+def download_export(
+    board: TheBoard, chosen: Chosen, file: Literal["data.json", "data.csv", "testbeds.csv"]
+) -> Response:
     kind, media_type = _EXPORTS[file]
-    return StreamingResponse(exporting.render(board.store, kind), headers=saved_as(file), media_type=media_type)
+    return StreamingResponse(
+        exporting.render(board.store, kind, runs_of(chosen)), headers=saved_as(file), media_type=media_type
+    )
 
 
 @router.get("/reports/{kind}")
-def download_report(board: TheBoard, kind: Literal["markdown", "html", "junit"]) -> Response:
-    content = report(board.store, board.run_cache.runs())
+def download_report(board: TheBoard, chosen: Chosen, kind: Literal["markdown", "html", "junit"]) -> Response:
+    content = report(board.context, only(chosen), board.runs(chosen))
     render, file, media_type = FORMATS[kind]
     return Response(render(content), headers=saved_as(file), media_type=media_type)
 

@@ -7,15 +7,16 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from msgspec import Struct
 from pydantic import Field
 
+from hfr_celery.core.forecast.summary import ALL
 from hfr_celery.core.forecast.usage import Stretch, clipped, joined
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.service.commands import holding, operating
-from hfr_celery.service.queries import forecasting
+from hfr_celery.service.queries import forecasting, timeline
 from hfr_celery.service.queries.overview import Overview, overview
 from hfr_celery.service.queries.testbeds import testbed_views
 from hfr_celery.web import answers
-from hfr_celery.web.board import TheBoard
+from hfr_celery.web.board import Chosen, TheBoard
 
 router = APIRouter(prefix="/api", tags=["lab"])
 
@@ -43,6 +44,7 @@ class Forecast(Struct):
     deadline: float | None
     misses_deadline: bool
     assumptions: list[str]
+    failed_gates: list[str]
     nodes: list[NodeForecastView]
 
 
@@ -81,34 +83,36 @@ TestbedOrNode = Annotated[str, Depends(_testbed_or_node)]
 
 
 @router.get("/status", responses=answers.of(Overview))
-def show_status(board: TheBoard) -> Response:
-    return answers.json(overview(board.store))
+def show_status(board: TheBoard, chosen: Chosen) -> Response:
+    return answers.json(overview(board.store, chosen=chosen))
 
 
 @router.get("/forecast", responses=answers.of(Forecast | None))
-def show_forecast(board: TheBoard) -> Response:
+def show_forecast(board: TheBoard, chosen: Chosen) -> Response:
     """Null until the campaign's first forecast is ready."""
-    forecast = board.forecast()
+    forecast = board.forecast([reader.campaign for reader in chosen])
     return answers.json(msgspec.convert(forecasting.answer(forecast), Forecast) if forecast else None)
 
 
 @router.get("/timeline", responses=answers.of(Timeline | None))
-def show_timeline(board: TheBoard, past: _Seconds = None, ahead: _Seconds = None) -> Response:
+def show_timeline(board: TheBoard, chosen: Chosen, past: _Seconds = None, ahead: _Seconds = None) -> Response:
     """The whole campaign, or at most `past` and `ahead` seconds around now. Null until the first one is ready."""
-    if not (projection := board.projection()):
+    if len(chosen) == 1 and chosen[0].campaign not in board.store.campaigns.current():
+        use = timeline.machine_use(board.context, chosen[0].campaign)
+        began, now, end, testbeds = chosen[0].campaign.started_at, use.until, use.until, use.testbeds
+        found = timeline.with_verdicts(use.lanes, board.runs(chosen))
+    elif projection := board.projection():
+        began, now, found = projection.start, projection.now, projection.lanes
+        end = max(now, projection.booked.by_campaign[ALL].not_before or now)
+        testbeds = {machine: [t.name for t in on_it] for machine, on_it in board.store.lab.layout().on_machine.items()}
+    else:
         return answers.json(None)
-    now, lab = projection.forecast.made_at, board.store.lab.layout()
-    start = projection.start if past is None else max(projection.start, now - past)
-    end = max(now, projection.forecast.not_before or now)
+    start = began if past is None else max(began, now - past)
     end = end if ahead is None else min(end, now + ahead)
     shortest = (end - start) / _STRETCHES_ACROSS
     lanes = [
-        Lane(
-            machine,
-            [testbed.name for testbed in testbeds],
-            joined(clipped(projection.lanes.get(machine, ()), start, end), shortest),
-        )
-        for machine, testbeds in lab.on_machine.items()
+        Lane(machine, names, joined(clipped(found.get(machine, ()), start, end), shortest))
+        for machine, names in testbeds.items()
     ]
     return answers.json(Timeline(start, now, end, lanes))
 

@@ -6,11 +6,12 @@ from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
 from msgspec import Struct
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.runs import Exclusion, Run, State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, run_view
 from hfr_celery.core.selection import Selection, input_criterion
 from hfr_celery.service.commands import operating
+from hfr_celery.service.queries.campaigns import read_campaigns
 from hfr_celery.service.queries.details import RunDetails, details
 from hfr_celery.web import answers
 from hfr_celery.web.board import Board, TheBoard
@@ -28,7 +29,8 @@ class RunQuery(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     node: list[str] = []
-    state: list[State] = []
+    campaign: str | None = Field(None, max_length=100, description="Without it, those under way, or else the last")
+    state: list[State | Exclusion] = []
     verdict: list[Verdict] = []
     name: str | None = Field(None, max_length=500, description="A pattern; * and ? are wild")
     input: list[Annotated[str, AfterValidator(_as_criterion)]] = Field([], description="KEY=PATTERN")
@@ -50,17 +52,18 @@ class RunPage(Struct):
 
 class Cancellation(answers.Body):
     rerun: bool = False
+    reason: str = ""
 
 
 class Priority(answers.Body):
-    prio: int = Field(description="1 (first) to 9")
+    prio: int | Literal["first"] = Field(description="1 (first) to 9; or first, for the very front of the queue")
 
 
 def _named_run(
     board: TheBoard, run: Annotated[str, Path(pattern="^[0-9]{1,19}$", description="Number, hfr_id or GitHub run id")]
 ) -> Run:
     with answers.looking_up():
-        return operating.find_run(board.store, run)
+        return operating.find_run(board.context, run)
 
 
 NamedRun = Annotated[Run, Depends(_named_run)]
@@ -76,8 +79,10 @@ def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
         inputs=list(map(input_criterion, query.input)),
         testbeds=query.testbed,
     )
-    selection = operating.checked(board.store, selection)
-    found = list(filter(selection.matches, board.run_cache.runs()))
+    with answers.looking_up():
+        chosen = read_campaigns(board.context, query.campaign)
+    selection = operating.checked(board.store, selection, chosen)
+    found = list(filter(selection.matches, board.runs(chosen)))
     if words := query.q.casefold().split():
         found = [run for run in found if all(map(_searched_text(run).__contains__, words))]
     if query.order == "activity":
@@ -89,22 +94,31 @@ def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
 
 @router.get("/{run}", responses=_DETAILS)
 def show_run(board: TheBoard, run: NamedRun) -> Response:
-    return answers.json(details(board.store, run))
+    return answers.json(details(board.context, run))
 
 
 @router.post("/{run}/cancel", responses=_DETAILS)
 def cancel_run(board: TheBoard, run: NamedRun, body: Cancellation | None = None) -> Response:
-    applied = operating.cancel(board.context, [run.number], rerun=bool(body and body.rerun))
+    applied = operating.cancel(
+        board.context, [run.number], rerun=bool(body and body.rerun), reason=body.reason if body else ""
+    )
     return _outcome(board, run, applied, "has nothing under way to cancel")
 
 
 @router.post("/{run}/retry", responses=_DETAILS)
 def retry_run(board: TheBoard, run: NamedRun) -> Response:
-    return _outcome(board, run, operating.retry(board.context, [run.number]), "has not finished")
+    return _outcome(
+        board,
+        run,
+        operating.retry(board.context, [run.number]),
+        f"is {run.excluded}" if run.excluded else "has not finished",
+    )
 
 
 @router.post("/{run}/priority", responses=_DETAILS)
 def set_priority(board: TheBoard, run: NamedRun, body: Priority) -> Response:
+    if body.prio == "first":
+        return _outcome(board, run, operating.put_first(board.context, [run.number]), "is not queued")
     applied = operating.set_prio(board.context, [run.number], body.prio)
     return _outcome(board, run, applied, "has finished, or has that priority")
 

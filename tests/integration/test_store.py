@@ -10,26 +10,26 @@ from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.machines import in_sight
 from hfr_celery.core.model.runs import Conclusion, Run, Spec, State
 from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.errors import HfrError
 from hfr_celery.service.control.scheduler import has_first_fill
 from hfr_celery.store import keys
 from hfr_celery.store.connection import Store
-from hfr_celery.store.runs import RunQueue
 from hfr_celery.store.transactions import ConflictError
 from hfr_celery.store.watching import Observation
 
 MACHINES = ("m:1", "m:2", "m:3")
 RUNS, RACERS = 240, 8
-QUEUE = RunQueue("node", "perf@master")
+QUEUE = RunQueue("c", "node", "perf@master", ())
 
 
 @pytest.fixture
 def store(redis_url):
     store = Store(redis_url)
     store.check_format()
-    runs = [Run(number, Spec("node", "name", "perf", "master"), 5) for number in range(1, RUNS + 1)]
+    runs = [Run(number, Spec("node", "name", "perf", "master"), 5, campaign="c") for number in range(1, RUNS + 1)]
     with store.campaigns.admission() as admission:
-        admission.commit("request", Campaign("id", 0), runs, {}, {})
+        admission.commit("request", Campaign("id", 0, name="c"), runs, {}, {})
     return store
 
 
@@ -106,10 +106,10 @@ def test_a_lock_is_released_only_by_its_owner(store, redis_url):
 
 
 def test_a_campaign_is_not_finished_over_a_later_change(store):
-    revision = store.campaigns.revision()
+    revision = store.campaigns.revision(store.campaigns.get("c"))
     change(store, 1, lambda run: operations.set_prio(run, store.control.conditions(), prio=1))
-    store.campaigns.finish(revision, 5)
-    assert store.campaigns.current().finished_at is None
+    store.campaigns.finish(Campaign("id", 0, 5, name="c"), revision, is_kept=False)
+    assert store.campaigns.get("c").finished_at is None
 
 
 def test_a_newer_format_is_refused(store, redis_url):

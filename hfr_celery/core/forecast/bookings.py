@@ -1,20 +1,24 @@
-"""Plays the rest of a campaign through the scheduler on a simulated clock."""
+"""Plays the rest of the campaigns through the scheduler on a simulated clock."""
 
 import heapq
-from collections import defaultdict, deque
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import NamedTuple
 
+from hfr_celery.core.campaigns.gates import GateKey
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.placement.capacity import Candidate, Capacity
+from hfr_celery.core.placement.queues import LastStarts, RunQueue, in_turn
 
 
 class Work(NamedTuple):
     candidate: Candidate
     seconds: float
+    queue: RunQueue
 
 
 class Booking(Record):
@@ -35,61 +39,120 @@ class Outset:
     under_way: list[Booking] = field(default_factory=list)
     free_at: dict[str, float] = field(default_factory=dict)  # machines that others hold until then
     out_of_use: set[str] = field(default_factory=set)
+    gate_of: dict[int, GateKey] = field(default_factory=dict)  # for the runs that a closed gate waits for
+    failed_gates: set[GateKey] = field(default_factory=set)
 
 
 def play(outset: Outset, queued: Iterable[Work]) -> list[Booking]:
-    """When and where each run is expected. A run that nothing can serve gets no booking."""
-    queues: dict[str, deque[Work]] = defaultdict(deque)
-    for work in sorted(queued):
-        queues[work.candidate.node].append(work)
-    bookings = list(outset.under_way)
-    for pool in {outset.lab.pool_of(node) for node in queues}:
-        if (slots := outset.policy.slots_of(pool[0], outset.lab)) is not None:
-            bookings += _play_slots(outset, pool[0], slots, queues[pool[0]])
+    """When and where each run is expected, if gates' runs pass. A run that can never start gets no booking."""
+    return _Play(outset, queued).to_the_end()
+
+
+class _Pool:
+    """Nodes that share machines, or one slot node."""
+
+    def __init__(self, outset: Outset, nodes: Sequence[str]) -> None:
+        self.queues: dict[RunQueue, deque[Work]] = {}  # those that are open and not empty
+        self.slots = outset.policy.slots_of(nodes[0], outset.lab)  # that are free
+        self.free: set[str] = set()
+        self.places = {node: {machine: n for n, machine in enumerate(outset.lab.machines_of(node))} for node in nodes}
+
+    def take(self, last_starts: LastStarts) -> list[tuple[Work, str | None]]:
+        """Removes the runs that start now, and gives each with its machine."""
+        fitting = {node: sorted(self.free & order.keys(), key=order.__getitem__) for node, order in self.places.items()}
+        heads = {
+            queue: list(islice(works, count))
+            for queue, works in self.queues.items()
+            if (count := len(fitting[queue.node]) if self.slots is None else self.slots) > 0
+        }
+        if not heads:
+            return []
+        by_number = {work.candidate.number: work for head in heads.values() for work in head}
+        candidates = in_turn({queue: [work.candidate for work in head] for queue, head in heads.items()}, last_starts)
+        starts: list[tuple[Work, str | None]]
+        if self.slots is None:
+            starts = [(by_number[found.number], machine) for found, machine in Capacity(fitting).fill(candidates)]
+            self.free.difference_update(machine for _, machine in starts)
         else:
-            bookings += _play_pool(outset, {node: queues[node] for node in pool})
-    return bookings
+            starts = [(by_number[found.number], None) for found in sorted(candidates)[: self.slots]]
+            self.slots -= len(starts)
+        for work, _ in starts:
+            self.queues[work.queue].popleft()
+            if not self.queues[work.queue]:
+                del self.queues[work.queue]
+        return starts
 
 
-def _play_slots(outset: Outset, node: str, slots: int, queue: Collection[Work]) -> list[Booking]:
-    busy = sorted(booking.end for booking in outset.under_way if booking.node == node)[-slots:]
-    free_at = [outset.now] * min(slots - len(busy), len(queue)) + busy
-    bookings = []
-    for work in queue:
-        start = heapq.heapreplace(free_at, free_at[0] + work.seconds)
-        bookings.append(Booking(work.candidate.number, node, None, start, start + work.seconds))
-    return bookings
+class _Event(NamedTuple):
+    at: float
+    node: str
+    frees: str  # a machine, if any
+    run: int = 0  # that ends
 
 
-def _play_pool(outset: Outset, queues: Mapping[str, deque[Work]]) -> list[Booking]:
-    places = {node: {machine: n for n, machine in enumerate(outset.lab.machines_of(node))} for node in queues}
-    free_at = {machine: outset.now for order in places.values() for machine in order} | outset.free_at
-    for booking in outset.under_way:
-        if booking.machine:
-            free_at[booking.machine] = max(free_at.get(booking.machine, 0), booking.end)
-    usable = {machine for order in places.values() for machine in order} - outset.out_of_use
-    releases = sorted((free_at[machine], machine) for machine in usable)
-    free: set[str] = set()
-    bookings: list[Booking] = []
-    while releases:
-        now, machine = heapq.heappop(releases)
-        free.add(machine)
-        if releases and releases[0][0] == now:
-            continue
-        while starts := _starts(free, places, queues):
-            for candidate, machine in starts:
-                end = now + queues[candidate.node].popleft().seconds
-                bookings.append(Booking(candidate.number, candidate.node, machine, now, end))
-                free.remove(machine)
-                heapq.heappush(releases, (end, machine))
-    return bookings
+class _Play:
+    def __init__(self, outset: Outset, queued: Iterable[Work]) -> None:
+        self._outset, self._bookings = outset, list(outset.under_way)
+        self._held: dict[RunQueue, deque[Work]] = defaultdict(deque)  # behind a gate
+        for work in sorted(queued):
+            self._held[work.queue].append(work)
+        self._awaited = Counter([*outset.gate_of.values(), *outset.failed_gates])
+        self._last_starts: dict[tuple[str, str], float] = {}
+        self._pools: dict[str, _Pool] = {}
+        self._events: list[_Event] = []
+        for node in {*(queue.node for queue in self._held), *(booking.node for booking in outset.under_way)}:
+            if node not in self._pools:
+                self._add_pool(outset.lab.pool_of(node))
+        heapq.heapify(self._events)
 
+    def to_the_end(self) -> list[Booking]:
+        now, changed = self._outset.now, self._open_queues()
+        while True:
+            while self._events and self._events[0].at <= now:
+                changed |= self._happen(heapq.heappop(self._events))
+            for pool in changed:
+                while starts := pool.take(self._last_starts):
+                    for work, machine in starts:
+                        self._book(work, machine, now)
+            if not self._events:
+                return self._bookings
+            now, changed = self._events[0].at, set()
 
-def _starts(
-    free: set[str], places: Mapping[str, Mapping[str, int]], queues: Mapping[str, Sequence[Work]]
-) -> list[tuple[Candidate, str]]:
-    fitting = {
-        node: sorted(free & order.keys(), key=order.__getitem__) for node, order in places.items() if queues[node]
-    }
-    heads = [queues[node][n].candidate for node in fitting for n in range(min(len(fitting[node]), len(queues[node])))]
-    return list(Capacity(fitting).fill(heads)) if heads else []
+    def _add_pool(self, nodes: Sequence[str]) -> None:
+        outset, pool = self._outset, _Pool(self._outset, nodes)
+        self._pools.update(dict.fromkeys(nodes, pool))
+        usable = {machine for order in pool.places.values() for machine in order} - outset.out_of_use
+        free_at = {machine: outset.free_at.get(machine, outset.now) for machine in usable}
+        for booking in (booking for booking in outset.under_way if booking.node in nodes):
+            self._events.append(_Event(booking.end, booking.node, "", booking.run))
+            if pool.slots is not None:
+                pool.slots -= 1
+        for booking in outset.under_way:
+            if booking.machine in free_at:
+                free_at[booking.machine] = max(free_at[booking.machine], booking.end)
+        self._events += (_Event(at, nodes[0], machine) for machine, at in free_at.items())
+
+    def _happen(self, event: _Event) -> set[_Pool]:
+        """Returns the pools in which something may start."""
+        pool = self._pools[event.node]
+        if pool.slots is not None:
+            pool.slots += 1
+        elif event.frees:
+            pool.free.add(event.frees)
+        if gate := self._outset.gate_of.get(event.run):
+            self._awaited[gate] -= 1
+            if not self._awaited[gate]:
+                return {pool, *self._open_queues()}
+        return {pool}
+
+    def _open_queues(self) -> set[_Pool]:
+        opened = [q for q in self._held if not any(self._awaited[q.campaign, gate_id] for gate_id in q.needs)]
+        for queue in opened:
+            self._pools[queue.node].queues[queue] = self._held.pop(queue)
+        return {self._pools[queue.node] for queue in opened}
+
+    def _book(self, work: Work, machine: str | None, now: float) -> None:
+        number, node = work.candidate.number, work.candidate.node
+        self._bookings.append(Booking(number, node, machine, now, now + work.seconds))
+        self._last_starts[work.queue.campaign, node] = len(self._bookings)
+        heapq.heappush(self._events, _Event(now + work.seconds, node, machine or "", number))

@@ -2,12 +2,14 @@
 
 from hfr_celery.core.model.records import Record
 
+ALL = ""  # stands for the campaigns together, among forecasts by campaign
+
 
 class NodeForecast(Record, omit_defaults=False):
     node: str
     remaining: int
     unknown: int  # runs with no duration to go by
-    unserved: int  # runs that no usable machine fits
+    unserved: int  # runs that no usable machine fits, or that are behind a failed gate
     not_before: float | None  # the end of the runs that could be timed
 
     @property
@@ -21,6 +23,7 @@ class CampaignForecast(Record, omit_defaults=False):
     deadline: float | None
     assumptions: list[str]
     finished_at: float | None = None  # once the campaign is over
+    failed_gates: tuple[str, ...] = ()  # those that hold runs back
 
     @property
     def bottleneck(self) -> NodeForecast | None:

@@ -2,11 +2,12 @@
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, collecting, states
-from hfr_celery.core.model.runs import Run, State, Stop, StopKind
+from hfr_celery.core.model.runs import EarlierResult, Run, State, Stop, StopKind
 
 
-def cancel(run: Run, conditions: Conditions, *, rerun: bool = False) -> bool:
-    reason = "cancelled by the operator"
+def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = "") -> bool:
+    because = f": {why}" if why else ""
+    reason = f"cancelled by the operator{because}"
     if run.state is State.QUEUED and not rerun:
         states.drop(run, conditions.now, reason)
         return True
@@ -17,7 +18,10 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False) -> bool:
         return bool(open_stages) or (not rerun and collecting.give_up(run, conditions.now, reason))
     attempt.stop = attempt.stop or Stop(StopKind.OPERATOR, reason)
     attempt.stop.kind, attempt.stop.rerun = StopKind.OPERATOR, rerun
-    states.note(run, conditions.now, f"the operator asked to cancel it{' and run it again' if rerun else ''}", attempt)
+    attempt.stop.reason = reason if why else attempt.stop.reason
+    states.note(
+        run, conditions.now, f"the operator asked to cancel it{' and run it again' if rerun else ''}{because}", attempt
+    )
     actions.end_locally(run, conditions)
     return True
 
@@ -32,18 +36,28 @@ def put_back(run: Run, conditions: Conditions) -> bool:
 
 
 def retry(run: Run, conditions: Conditions) -> bool:
-    if run.state is not State.FINISHED:
+    if run.state is not State.FINISHED or run.excluded:
         return False
+    if (attempt := run.deciding_attempt) and run.conclusion:
+        run.earlier = EarlierResult(attempt.hfr_id, run.conclusion)
     states.requeue(run, conditions.now, "retried by the operator")
     run.re_runs = 0
     return True
 
 
 def set_prio(run: Run, conditions: Conditions, *, prio: int) -> bool:
-    if run.state is State.FINISHED or run.prio == prio:
+    if run.state is State.FINISHED or (run.prio == prio and run.put_first_at is None):
         return False
     states.note(run, conditions.now, f"priority changed from {run.prio} to {prio}")
-    run.prio = prio
+    run.prio, run.put_first_at = prio, None
+    return True
+
+
+def put_first(run: Run, conditions: Conditions) -> bool:
+    if run.state is not State.QUEUED:
+        return False
+    states.note(run, conditions.now, "put first by the operator")
+    run.put_first_at = conditions.now
     return True
 
 

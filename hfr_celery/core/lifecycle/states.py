@@ -2,7 +2,7 @@
 
 from hfr_celery.core.model.collection import Collection
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Run, Stage, StageName, State
+from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Exclusion, Run, Stage, StageName, State
 from hfr_celery.core.model.verdicts import Verdict
 
 TRANSITIONS = frozenset(
@@ -63,14 +63,27 @@ def withdraw(run: Run, now: float, reason: str) -> Attempt:
     attempt.claim, attempt.testbed, attempt.stages = None, "", {}
     if attempt.stop and attempt.stop.is_for_good:
         drop(run, now, attempt.stop.reason)
+    _drop_if_excluded(run, now)
     return attempt
 
 
 def drop(run: Run, now: float, reason: str) -> None:
-    """Cancel a queued run for good."""
+    """Cancel a queued run for good. If it was queued by a retry, its earlier result stands."""
     run.dropped = True
     move(run, State.CANCELED, now, reason)
-    _conclude(run, Conclusion.CANCELLED, now, "it is not to run again")
+    if run.earlier:
+        _conclude(run, run.earlier.conclusion, now, "its earlier result stands")
+    else:
+        _conclude(run, Conclusion.CANCELLED, now, "it is not to run again")
+
+
+def exclude(run: Run, why: Exclusion, now: float, reason: str) -> None:
+    """An attempt under way goes on, but no other follows it."""
+    run.excluded = why
+    if run.state is State.QUEUED:
+        drop(run, now, reason)
+    else:
+        note(run, now, reason)
 
 
 def finish(run: Run, conclusion: Conclusion, verdict: Verdict, now: float, reason: str) -> None:
@@ -100,6 +113,12 @@ def cancel(run: Run, policy: Policy, now: float, reason: str, *, unasked: bool =
 def requeue(run: Run, now: float, reason: str) -> None:
     move(run, State.QUEUED, now, reason)
     run.at_front, run.conclusion, run.dropped = True, None, False
+    _drop_if_excluded(run, now)
+
+
+def _drop_if_excluded(run: Run, now: float) -> None:
+    if run.excluded and run.state is State.QUEUED:
+        drop(run, now, f"it is {run.excluded}")
 
 
 def _may_have_tested(attempt: Attempt) -> bool:
@@ -108,7 +127,8 @@ def _may_have_tested(attempt: Attempt) -> bool:
 
 def _conclude(run: Run, conclusion: Conclusion, now: float, reason: str) -> None:
     move(run, State.FINISHED, now, reason)
-    run.conclusion, run.paused = conclusion, False
+    run.conclusion, run.paused, run.put_first_at = conclusion, False, None
+    run.earlier = run.earlier if run.dropped else None
 
 
 def _end_attempt(run: Run, verdict: Verdict, now: float) -> Attempt:

@@ -28,6 +28,13 @@ class Conclusion(StrEnum):
     GHA_FAILURE = "gha_failure"
 
 
+class Exclusion(StrEnum):
+    """Why a run is on record only, and counts in no verdict or report."""
+
+    WITHDRAWN = "withdrawn"  # the plan no longer asks for it, and it has no result
+    SUPERSEDED = "superseded"  # its result is for a value that the plan no longer has
+
+
 class StageName(StrEnum):
     BEFORE = "before"
     EXPERIMENT = "experiment"
@@ -63,6 +70,10 @@ class Spec(Record):
     results: Sources | None = None  # where its tests are collected from
     repeat: int = 0
     estimate: float | None = None  # seconds
+    param_inputs: dict[str, str] = field(default_factory=dict)  # templates of the inputs that use a parameter
+    recipe: str = ""  # a digest of its steps and of the parameters that they use
+    gate: str = ""  # its entry's id, if another entry needs that
+    needs: tuple[str, ...] = ()  # the gates that must be open before it starts
 
     @property
     def is_experiment(self) -> bool:
@@ -72,6 +83,11 @@ class Spec(Record):
     def workflow_ref(self) -> str:
         """Where it is dispatched. Runs with one workflow_ref are paused together."""
         return f"{self.workflow}@{self.ref}" if self.workflow else EXPERIMENTS
+
+    @property
+    def program_digest(self) -> str:
+        """Without the random end that the key of a program with secrets has."""
+        return self.program.partition(".")[0]
 
     @property
     def route_key(self) -> str:
@@ -230,6 +246,18 @@ class Event(Record, array_like=True):
     hfr_id: str = ""
 
 
+class EarlierResult(Record):
+    """What a run had before it was retried."""
+
+    hfr_id: str
+    conclusion: Conclusion
+
+
+def urgency_of(rank: float) -> float:
+    """The part of a rank that campaigns do not take turns over: the priority, or the time of `hfr prio --first`."""
+    return rank if rank < 0 else rank // (2 * _PLACES)
+
+
 class Run(Record):
     number: int
     spec: Spec
@@ -237,17 +265,23 @@ class Run(Record):
     state: State = State.QUEUED
     at_front: bool = False  # of its priority
     paused: bool = False
-    dropped: bool = False  # cancelled while queued, so none of its attempts stands for it
+    dropped: bool = False  # cancelled while queued, so no attempt stands for it but an `earlier` one
     conclusion: Conclusion | None = None
     nr_of_runs: int = 0  # attempts that have ended
     re_runs: int = 0  # those that count against nr_of_re_runs
     attempts: list[Attempt] = field(default_factory=list)
     strays: list[Attempt] = field(default_factory=list)  # dispatches taken for lost, which may yet turn up
     history: list[Event] = field(default_factory=list)
+    campaign: str = ""  # its name
+    excluded: Exclusion | None = None
+    put_first_at: float | None = None  # it goes before every priority, and before runs that were put first earlier
+    earlier: EarlierResult | None = None  # stands again if the retry is cancelled while queued
 
     @property
     def rank(self) -> int:
         """Its place in the queue; the lowest goes first."""
+        if self.put_first_at is not None:
+            return -1 - round(self.put_first_at * 1000)
         return (2 * self.prio + (not self.at_front)) * _PLACES + self.number
 
     @property
@@ -258,7 +292,9 @@ class Run(Record):
     @property
     def deciding_attempt(self) -> Attempt | None:
         """The attempt that stands for the run. A queued run has none, even if it has been tried."""
-        return self.attempts[-1] if self.attempts and self.state is not State.QUEUED and not self.dropped else None
+        if self.dropped:
+            return self.attempt(self.earlier.hfr_id) if self.earlier else None
+        return self.attempts[-1] if self.attempts and self.state is not State.QUEUED else None
 
     @property
     def name(self) -> str:
@@ -266,7 +302,9 @@ class Run(Record):
 
     @property
     def verdict(self) -> Verdict:
-        if self.dropped:
+        if self.excluded is Exclusion.WITHDRAWN:
+            return Verdict.NOT_SET
+        if self.dropped and not self.earlier:
             return Verdict.CANCEL
         return attempt.overall_verdict if (attempt := self.deciding_attempt) else Verdict.NOT_SET
 
@@ -287,6 +325,12 @@ class Run(Record):
             or any(attempt.open_stages or attempt.awaits_tests for attempt in self.attempts)
             or any(stray.github and stray.ended_at is None for stray in self.strays)
         )
+
+    @property
+    def ids(self) -> list[str]:
+        """The hfr_ids and GitHub run ids by which it can be looked up."""
+        attempts = list(self.all_attempts())
+        return [*(attempt.hfr_id for attempt in attempts), *(str(a.github.id) for a in attempts if a.github)]
 
     def all_attempts(self) -> Iterator[Attempt]:
         yield from self.attempts

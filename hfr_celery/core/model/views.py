@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Problem, TestbedStatus
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State
+from hfr_celery.core.model.runs import Attempt, Conclusion, Exclusion, Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
 
@@ -32,6 +32,8 @@ class RunView(Struct):
     github_conclusion: str | None = None
     url: str | None = None
     log_url: str | None = None
+    campaign: str = ""
+    excluded: Exclusion | None = None
 
     def duration(self, now: float) -> float | None:
         return None if self.started_at is None else (self.ended_at or now) - self.started_at
@@ -71,6 +73,7 @@ def run_view(run: Run, log_base: str) -> RunView:
         *(run.number, run.name, spec.node, spec.workflow, spec.ref, spec.inputs, run.prio),
         *(run.state, run.paused, run.verdict, run.conclusion, run.nr_of_runs),
     )
+    view.campaign, view.excluded = run.campaign, run.excluded
     if attempt := run.deciding_attempt:
         view.hfr_id, view.testbed = attempt.hfr_id, attempt.testbed or None
         view.started_at, view.ended_at = attempt.started_at, attempt.ended_at

@@ -16,11 +16,11 @@ from hfr_celery.core.templating.secrecy import mask, secret_values
 from hfr_celery.errors import HfrError
 from hfr_celery.github.errors import RefusedError
 from hfr_celery.queues import COLLECTIONS
+from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.changes import update_attempt
 from hfr_celery.service.collecting.inbox import Inbox
 from hfr_celery.service.collecting.looking import Looking
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import management
 from hfr_celery.service.github import availability
 from hfr_celery.service.stages.variables import load_program, placed_variables, scope_of
 from hfr_celery.steps.inheritance import secrets_of_environment
@@ -45,7 +45,7 @@ def _collect(context: ServiceContext, number: int) -> None:
         return
     if update_attempt(context, number, attempt.hfr_id, partial(collecting.looked, look=look)):
         Inbox(context.environment, attempt.hfr_id).clear()
-        management.finish_if_ready(context)
+        finishing.finish_soon(context)
 
 
 def _look(context: ServiceContext, run: Run, attempt: Attempt) -> Look | None:

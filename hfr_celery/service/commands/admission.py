@@ -1,51 +1,54 @@
-"""Adds runs to the campaign, or begins the next campaign with them."""
+"""Adds runs to a campaign, or begins one with them."""
 
-import os
 import secrets
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from hfr_celery import wording
 from hfr_celery.config.document import Document
 from hfr_celery.config.topology import TopologyFolder
+from hfr_celery.core.campaigns import admitting, naming
 from hfr_celery.core.model.campaigns import Campaign
-from hfr_celery.core.model.runs import Event, Run, State
 from hfr_celery.errors import InputError
 from hfr_celery.github.errors import BackingOffError, RateLimitedError, UnavailableError
-from hfr_celery.planning.batch import Batch, Planned
+from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.online import check_workflows
 from hfr_celery.planning.reading import MAX_RUNS, raise_faults, read_batch
 from hfr_celery.queues import Task
+from hfr_celery.service.campaigns import keeping, takeover
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import availability
-from hfr_celery.service.monitor.exporting import export_paths
-from hfr_celery.store.campaigns import Admission
+from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
 from hfr_celery.store.vault import Vault
-
-_CLOCK_MARGIN = 600  # files are dated by another clock than campaigns
-_CSIT_EXPORT = "hfr_oper/data.json"  # where CSIT's tool writes by default
 
 
 class Receipt(NamedTuple):
     numbers: range  # of the runs that were added
-    kept: int = 0  # planned runs that were already there, from an earlier campaign
+    campaign: str
+    kept: int = 0  # planned runs that were taken over from an export
     is_repeat: bool = False  # the campaign already had this plan
+    is_new: bool = False  # they have begun the campaign
+    deadline: float | None = None  # the campaign's
 
-    def summary(self) -> dict[str, int]:
+    def summary(self) -> dict[str, int | str]:
         numbers = self.numbers
-        return {"added": len(numbers), "kept": self.kept} | (
-            {"first": numbers[0], "last": numbers[-1]} if numbers else {}
-        )
+        bounds = {"first": numbers[0], "last": numbers[-1]} if numbers else {}
+        return {"added": len(numbers), "kept": self.kept, **bounds, "campaign": self.campaign}
 
 
-def read_request(context: ServiceContext, document: Document, params: Mapping[str, Any]) -> Batch:
+def read_request(
+    context: ServiceContext, document: Document, params: Mapping[str, Any], campaign: str | None = None
+) -> Batch:
     """The checked batch for a service, whose testbeds are those that its watcher knows or will find."""
     files, _ = TopologyFolder(context.settings.dir_testbeds).read()
     nodes = {*context.store.lab.layout().nodes, *(file.testbed.node for file in files)}
     batch = read_batch(document, context.settings, nodes, params)
+    batch.campaign = campaign or batch.campaign
     check_on_github(context, batch)
     return batch
 
@@ -66,85 +69,64 @@ def check_on_github(context: ServiceContext, batch: Batch) -> None:
 
 
 def submit(
-    context: ServiceContext, batch: Batch, request_id: str = "", *, is_plan: bool = True, start_over: bool = False
+    context: ServiceContext,
+    batch: Batch,
+    request_id: str = "",
+    *,
+    is_plan: bool = True,
+    joining: bool = True,
+    taking_over: bool = True,
 ) -> Receipt:
-    """All or nothing, and only once for one `request_id`. Runs that are no plan are added even if done before."""
-    request_id, vault = request_id or secrets.token_hex(8), Vault(context.environment.state_dir)
-    keep = context.settings.keep_old_oper_data and not start_over
-    began = context.store.control.now()
-    programs = {key: vault.conceal(msgspec.to_builtins(program)) for key, program in batch.programs.items()}
-    context.store.control.set_policy(context.settings.policy)
+    """All or nothing, and only once for one `request_id`. Without `joining`, a batch with no name begins a campaign."""
+    store, request_id = context.store, request_id or secrets.token_hex(8)
+    plan = batch.summary if is_plan else replace(batch.summary, fingerprint="")
+    programs = stored_programs(context, batch)
+    store.control.set_policy(context.settings.policy)
     while True:
+        if batch.campaign:
+            keeping.load(context, batch.campaign)
         try:
-            with context.store.campaigns.admission() as admission:
-                if (numbers := admission.earlier_answer(request_id)) is not None:
-                    return Receipt(numbers)
-                campaign, runs, receipt = _compose(context, admission, batch, is_plan, keep)
-                admission.commit(request_id, campaign, runs, programs, batch.routes)
+            with store.campaigns.admission(context.archive.last_number()) as step:
+                if added := step.earlier_answer(request_id):
+                    return Receipt(range(added.start, added.stop), added.campaign)
+                check_size(store, len(batch.runs))
+                now = store.control.now()
+                joined = admitting.joined(step.live, batch.campaign) if joining or batch.campaign else None
+                _refuse_while_applying(joined)
+                earlier = None if joined or not taking_over else takeover.runs_to_take_over(context, batch, step.live)
+                campaign = joined or _new_campaign(
+                    context, batch, batch.campaign or (earlier and earlier.campaign), now
+                )
+                runs = admitting.runs_for(campaign, batch.wanted, earlier, step.next_number, now, plan)
+                updated = admitting.with_plan_added(campaign, plan)
+                step.commit(request_id, updated, runs, programs, batch.routes)
         except ConflictError:
             continue
-        if admission.campaign and admission.campaign.id != campaign.id:
-            vault.discard(before=min(admission.campaign.finished_at or 0, began) - _CLOCK_MARGIN)
         context.send(Task.TICK, extra=True)
-        return receipt
+        numbers = range(step.next_number + (len(earlier.runs) if earlier else 0), step.next_number + len(runs))
+        is_repeat = plan.fingerprint in campaign.plans
+        return Receipt(numbers, campaign.name, len(batch.runs) - len(numbers), is_repeat, not joined, updated.deadline)
 
 
-def _compose(
-    context: ServiceContext, admission: Admission, batch: Batch, is_plan: bool, keep: bool
-) -> tuple[Campaign, list[Run], Receipt]:
-    store, earlier = context.store, admission.campaign
-    now = store.control.now()
-    restored: list[Run] = []
-    planned: Sequence[Planned] = batch.runs
-    is_running = bool(earlier and earlier.finished_at is None)
-    if earlier and (is_running or keep):
-        campaign = msgspec.structs.replace(earlier, finished_at=None)
-        if not is_running:
-            campaign.plans, campaign.deadline = [], None
-            planned = _not_yet_among(store.runs.all(), planned) if is_plan else planned
-    else:
-        campaign = Campaign(secrets.token_hex(8), now)
-        if keep:
-            restored = _exported_runs(context, batch, admission.next_number, now)
-            planned = _not_yet_among(restored, planned) if is_plan else planned
-    first = admission.next_number + len(restored)
-    queued = [Event(now, None, State.QUEUED, f"submitted from {batch.document.source}")]
-    runs = restored + [Run(first + n, spec, prio, history=queued) for n, (spec, prio, _) in enumerate(planned)]
-    tally = store.runs.tally()
-    if is_running and tally.total - tally.overall[State.FINISHED] + len(runs) > MAX_RUNS:
-        raise InputError(f"the campaign would have more than the limit of {MAX_RUNS:,} unfinished runs")
-    is_repeat = is_plan and batch.fingerprint in campaign.plans
-    if is_plan and not is_repeat:
-        campaign.plans = [*campaign.plans, batch.fingerprint]
-    campaign.deadline = min(filter(None, (campaign.deadline, batch.deadline)), default=None)
-    campaign.has_steps |= batch.has_steps
-    return campaign, runs, Receipt(range(first, first + len(planned)), len(batch.runs) - len(planned), is_repeat)
+def stored_programs(context: ServiceContext, batch: Batch) -> dict[str, Any]:
+    vault = Vault(context.environment.state_dir)
+    return {key: vault.conceal(msgspec.to_builtins(program)) for key, program in batch.programs.items()}
 
 
-def _exported_runs(context: ServiceContext, batch: Batch, first_number: int, now: float) -> list[Run]:
-    from hfr_celery.exports.restoring import restore
-
-    path, csits = export_paths(context).json, context.environment.export_base / _CSIT_EXPORT
-    if os.path.lexists(path):
-        return restore(path, first_number, context.settings.policy, now)
-    if "oper_data" not in context.settings.model_fields_set and os.path.lexists(csits):
-        raise InputError(
-            f"keep_old_oper_data finds no {path}, but there is {csits}; set `oper_data: {_CSIT_EXPORT}` to keep its "
-            "runs, or move it away to start from nothing"
-        )
-    batch.warnings.append(f"keep_old_oper_data finds no export at {path}, so no earlier run is kept")
-    return []
+def check_size(store: Store, more: int) -> None:
+    if store.runs.tally().unfinished + more > MAX_RUNS:
+        raise InputError(f"the campaigns would have more than the limit of {MAX_RUNS:,} unfinished runs")
 
 
-def _not_yet_among(existing: Iterable[Run], planned: Sequence[Planned]) -> list[Planned]:
-    """Each existing run stands for one planned run that does the same work, and takes over its spec."""
-    doing: dict[tuple[Any, ...], list[Run]] = defaultdict(list)
-    for run in existing:
-        doing[run.spec.identity].append(run)
-    rest = []
-    for entry in planned:
-        if same := doing.get(entry.spec.identity):
-            same.pop().spec = entry.spec
-        else:
-            rest.append(entry)
-    return rest
+def _refuse_while_applying(campaign: Campaign | None) -> None:
+    if campaign and campaign.applying_since is not None:
+        advice = "try again in a moment, or run `hfr apply` again if HFR is not running"
+        raise InputError(f"a plan is being applied to the campaign '{campaign.name}'; {advice}")
+
+
+def _new_campaign(context: ServiceContext, batch: Batch, name: str | None, now: float) -> Campaign:
+    is_taken = partial(keeping.is_taken, context)
+    if name and is_taken(name):  # it has just moved to the archive
+        raise ConflictError
+    name = name or naming.name_from(batch.document.source, wording.day(now), is_taken)
+    return Campaign(secrets.token_hex(8), now, name=name, is_named=batch.campaign is not None)

@@ -12,40 +12,58 @@ from hfr_celery.core.model.runs import Run
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
+from hfr_celery.service.campaigns import keeping
 from hfr_celery.service.changes import announce, update_blocks
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.queries.campaigns import CampaignReader, read_campaign, read_campaigns, runs_of
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
 
 _CHUNK = 200
+_LONGEST_REASON = 500
 
 
-def find_run(store: Store, reference: str) -> Run:
-    """A name serves too, if only one run has it."""
+def find_run(context: ServiceContext, reference: str, campaign: str | None = None) -> Run:
+    """A number or an id finds a run of any campaign. A name serves too, if only one run has it."""
     text = reference.strip().removeprefix("#")
     if text.isascii() and text.isdigit() and len(text) < 20:
-        # An hfr_id may start with zeros, and must never be taken for the number that it spells.
-        number = store.runs.numbers_of([text]).get(text) or (int(text) if len(text) < 10 else 0)
-        found = list(store.runs.each([number]))
+        run = _numbered(context, text)
+        found = (
+            [run]
+            if run and (campaign is None or run.campaign == read_campaign(context, campaign).campaign.name)
+            else []
+        )
     else:
-        found = [run for run in store.runs.all() if run.name == reference]
+        found = [run for run in runs_of(read_campaigns(context, campaign)) if run.name == reference]
+        found = [run for run in found if not run.excluded] or found
     if len(found) > 1:
         numbers = ", ".join(str(run.number) for run in found[:10])
         raise InputError(f"{len(found)} runs are named '{reference}' ({numbers}); give a number, or use --name")
     if not found:
-        raise InputError(f"there is no run '{reference}' in the campaign; `hfr runs` lists them")
+        where = f" in the campaign {campaign}" if campaign else ""
+        raise InputError(f"there is no run '{reference}'{where}; `hfr runs` lists them")
     return found[0]
 
 
-def select(store: Store, selection: Selection) -> Iterator[Run]:
-    selection = checked(store, selection)
-    named = {run.number: run for run in (find_run(store, reference) for reference in selection.runs)}
-    return filter(selection.matches, named.values() if named else store.runs.all())
+def _numbered(context: ServiceContext, digits: str) -> Run | None:
+    # An hfr_id may start with zeros, and must never be taken for the number that it spells.
+    runs, spelled = context.store.runs, int(digits) if len(digits) < 10 else 0
+    live = runs.get(runs.numbers_of([digits]).get(digits) or spelled)
+    return live or context.archive.run(context.archive.number_of(digits) or spelled)
 
 
-def checked(store: Store, selection: Selection) -> Selection:
+def select(context: ServiceContext, selection: Selection) -> Iterator[Run]:
+    """From live campaigns or from a kept one."""
+    readers = read_campaigns(context, selection.campaign)
+    selection = checked(context.store, selection, readers)
+    named = {run.number: run for run in (find_run(context, text, selection.campaign) for text in selection.runs)}
+    return filter(selection.matches, named.values() if named else runs_of(readers))
+
+
+def checked(store: Store, selection: Selection, readers: Sequence[CampaignReader]) -> Selection:
     """Refuses unknown nodes, and adds the other names of the chosen testbeds' machines."""
-    check_nodes(store, selection.nodes)
+    used = {node for reader in readers for node in reader.tally().by_node}
+    check_nodes(store, [node for node in selection.nodes if node not in used])
     if not selection.testbeds:
         return selection
     lab = store.lab.layout()
@@ -61,14 +79,27 @@ def check_nodes(store: Store, nodes: Sequence[str]) -> None:
             raise InputError(f"there is no node '{node}'; the nodes are {', '.join(sorted(filter(None, known)))}")
 
 
-def cancel(context: ServiceContext, numbers: Sequence[int], *, rerun: bool = False) -> list[int]:
+def cancel(context: ServiceContext, numbers: Sequence[int], *, rerun: bool = False, reason: str = "") -> list[int]:
+    if len(reason) > _LONGEST_REASON:
+        raise InputError(f"a reason has up to {_LONGEST_REASON} characters")
     # Queued runs first, or one of them would get the machine that an active one frees.
     active = set(context.store.runs.active())
-    return _apply(context, sorted(numbers, key=active.__contains__), partial(operations.cancel, rerun=rerun))
+    return _apply(
+        context, sorted(numbers, key=active.__contains__), partial(operations.cancel, rerun=rerun, why=reason)
+    )
 
 
 def retry(context: ServiceContext, numbers: Sequence[int]) -> list[int]:
-    return _apply(context, numbers, operations.retry)
+    """A finished campaign is opened again, and a kept one first comes back from the archive."""
+    retried = _apply(context, numbers, operations.retry)
+    rest = sorted(set(numbers) - set(retried))
+    for name in context.archive.campaigns_of(rest):
+        keeping.load(context, name)
+    return retried + _apply(context, rest, operations.retry)
+
+
+def put_first(context: ServiceContext, numbers: Sequence[int]) -> list[int]:
+    return _apply(context, numbers, operations.put_first)
 
 
 def set_prio(context: ServiceContext, numbers: Sequence[int], prio: int) -> list[int]:
@@ -92,7 +123,7 @@ def resume(context: ServiceContext, nodes: Sequence[str] = ()) -> None:
     check_nodes(store, nodes)
     update_blocks(context, partial(pauses.resume, nodes=nodes))
     if store.runs.tally().overall[PAUSED]:
-        set_paused(context, [run.number for run in select(store, Selection(nodes=nodes)) if run.paused], paused=False)
+        set_paused(context, [run.number for run in select(context, Selection(nodes=nodes)) if run.paused], paused=False)
     context.send(Task.TICK, extra=True)
 
 

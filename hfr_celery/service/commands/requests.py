@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import Field
 
 from hfr_celery.config.document import MAX_DEPTH, Document
+from hfr_celery.config.plan import CampaignName
 from hfr_celery.config.validation import FileModel, Name, validate
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.reading import plan_document
@@ -21,15 +22,19 @@ class _EnqueueRun(FileModel):
     name: Any = None
     prio: Any = 5
     repeat: Any = 1
+    campaign: CampaignName | None = None
 
 
 class _EnqueuePlan(FileModel):
     path: Name | None = None
     params: dict[str, Any] = Field(default_factory=dict)
+    campaign: CampaignName | None = None
 
 
 class _CancelRun(FileModel):
     run: Name
+    campaign: CampaignName | None = None
+    reason: str = ""
 
 
 def enqueue_run(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
@@ -37,22 +42,25 @@ def enqueue_run(context: ServiceContext, arguments: dict[str, Any], request_id: 
     entry = {"inputs": request.inputs, "params": {"prio": request.prio, "repeat": request.repeat}}
     workflow = {"runs": [entry], "parameters": {"ref": request.ref, "name": request.name or request.workflow}}
     batch = admission.read_request(
-        context, Document("hfr.enqueue_run", _plain({"workflows": {request.workflow: workflow}})), {}
+        context, Document("hfr.enqueue_run", _plain({"workflows": {request.workflow: workflow}})), {}, request.campaign
     )
     return admission.submit(context, batch, request_id, is_plan=False).summary()
 
 
 def enqueue_plan(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
     request = validate(_EnqueuePlan, _document(arguments))
-    batch = admission.read_request(context, plan_document(request.path, context.settings), request.params)
+    batch = admission.read_request(
+        context, plan_document(request.path, context.settings), request.params, request.campaign
+    )
     return admission.submit(context, batch, request_id).summary()
 
 
 def cancel_run(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
-    run = operating.find_run(context.store, validate(_CancelRun, _document(arguments)).run)
+    request = validate(_CancelRun, _document(arguments))
+    run = operating.find_run(context, request.run, request.campaign)
     control, carried_out = context.store.control, f"cancel {request_id}"
     if not control.is_busy(carried_out):
-        if not operating.cancel(context, [run.number]):
+        if not operating.cancel(context, [run.number], reason=request.reason):
             raise InputError(f"run {run.number} has already finished")
         control.once_per(carried_out, DAY)
     return {"cancelled": run.number}

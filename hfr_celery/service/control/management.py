@@ -2,14 +2,16 @@
 
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.campaigns import applying
 from hfr_celery.core.lifecycle import actions
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.queues import Role, Task
+from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import completion, leftovers, scheduler
+from hfr_celery.service.control import leftovers, scheduler
 from hfr_celery.service.github import calls
 
 
@@ -24,12 +26,15 @@ def tick(context: ServiceContext, *, extra: bool = False) -> None:
     machines = store.lab.machines(lab.on_machine)
     _clear_orphaned_locks(context, lab)
     _check_runs(context, lab, machines, conditions)
-    tally = store.runs.tally().by_node
+    tally = store.runs.workload().by_node
     for pool in {lab.pool_of(node) for node, counts in tally.items() if counts[State.QUEUED] or counts[State.STARTED]}:
         scheduler.schedule(context, pool[0])
     _send_github_work(context, machines, conditions)
     for task in (Task.EXPORT, Task.MONITOR, Task.SWEEP):
         context.send_periodic(task)
+    finishing.finish_soon(context)
+    if applying.abandoned(store.campaigns.live(), conditions):
+        context.send_periodic(Task.RESUME_APPLY)
     if store.requests.any_unanswered():
         context.send(Task.RESEND_REQUESTS)
     store.notices.pulse(Role.CONTROL, conditions.now)
@@ -44,12 +49,7 @@ def after_transition(context: ServiceContext, number: int, source: State, target
         scheduler.schedule(context, run.spec.node)
     calls.advance_now(context, run)
     if target is State.FINISHED:
-        finish_if_ready(context)
-
-
-def finish_if_ready(context: ServiceContext) -> None:
-    if completion.is_ready_to_finish(context.store):
-        context.send_periodic(Task.EXPORT)
+        finishing.finish_soon(context)
 
 
 def _check_runs(context: ServiceContext, lab: Lab, machines: dict[str, Machine], conditions: Conditions) -> None:

@@ -96,8 +96,10 @@ def _fill_machines(
 def _candidates(store: Store, free: Mapping[str, int], conditions: Conditions) -> list[Candidate]:
     if not any(count > 0 for count in free.values()):
         return []
-    queues = (queue for queue in store.runs.queues() if free.get(queue.node, 0) > 0)
-    return store.runs.heads({queue: free[queue.node] for queue in queues if not conditions.start_block(*queue)})
+    queues = (queue for queue in store.runs.open_queues() if free.get(queue.node, 0) > 0)
+    return store.runs.heads(
+        {queue: free[queue.node] for queue in queues if not conditions.start_block(queue.node, queue.workflow_ref)}
+    )
 
 
 def _queued(transaction: Transaction, number: int) -> Run:

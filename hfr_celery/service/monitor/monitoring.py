@@ -1,9 +1,11 @@
 """The slow part of management, kept away from the scheduler: the forecast, bad testbeds and notifications."""
 
 import logging
+import zlib
 
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.placement import suspects
+from hfr_celery.service.campaigns import keeping
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.monitor import notifications
 from hfr_celery.service.queries import forecasting
@@ -15,13 +17,14 @@ _RUNS_FORECAST_PER_SECOND = 100  # on average, which keeps the forecast near 1% 
 
 def monitor(context: ServiceContext) -> None:
     store = context.store
-    campaign = store.campaigns.current()
-    if campaign and campaign.finished_at is None:
+    if under_way := [campaign for campaign in store.campaigns.live() if not campaign.is_over]:
         period = (store.runs.tally().total + 1) / _RUNS_FORECAST_PER_SECOND
-        if store.control.once_per(f"forecast {campaign.id}", period):
-            store.notices.set_forecast(forecasting.forecast(store).forecast)
+        # A campaign's record changes with its plans, and that calls for a new forecast at once.
+        if store.control.once_per(f"forecast {zlib.crc32(repr(under_way).encode())}", period):
+            store.notices.set_forecasts(forecasting.forecast(store).by_campaign)
     _judge_machines(context)
     notifications.notify(context)
+    keeping.tidy(context, notifications.untold(context))
 
 
 def _judge_machines(context: ServiceContext) -> None:

@@ -4,10 +4,11 @@ from hfr_celery import wording
 from hfr_celery.config.notifiers import notifiers
 from hfr_celery.errors import InputError
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.queries.campaigns import LiveCampaign, campaign_view
 from hfr_celery.service.queries.overview import Overview, overview
 
 _TOPIC = "notifications"
-_FINISHED = "finished"
+_LONGEST_UNTOLD = 24 * 3600  # for which Redis holds a finished campaign whose notification keeps failing
 
 
 def notify(context: ServiceContext, wait: float = 0) -> None:
@@ -24,7 +25,7 @@ def notify(context: ServiceContext, wait: float = 0) -> None:
         if stay_alone is None:
             return
         picture = overview(context.store)
-        events, told, failed = _events(picture), notices.told(), set()
+        events, told, failed = _events(context, picture), notices.told(), set()
         for place, target in enumerate(targets, 1):
             for key, text in events.items():
                 if f"{place} {key}" in told or place in failed:
@@ -42,16 +43,34 @@ def notify(context: ServiceContext, wait: float = 0) -> None:
         notices.set_problem(_TOPIC, problem if failed else None)
 
 
-def _events(picture: Overview) -> dict[str, str]:
+def untold(context: ServiceContext) -> set[str]:
+    """The finished campaigns of which somebody has yet to hear."""
+    store, places = context.store, range(1, len(context.settings.notify) + 1)
+    if not places:
+        return set()
+    told, since = store.notices.told(), store.control.now() - _LONGEST_UNTOLD
+    recent = (
+        campaign.name
+        for campaign in store.campaigns.live()
+        if (campaign.finished_at or 0) > max(since, campaign.loaded_at or 0)
+    )
+    return {name for name in recent if any(f"{place} finished {name}" not in told for place in places)}
+
+
+def _events(context: ServiceContext, picture: Overview) -> dict[str, str]:
     events = {alert.key: alert.text for alert in picture.alerts if alert.notify}
-    if picture.finished:
-        verdicts = ", ".join(f"{count} {verdict}" for verdict, count in picture.progress.verdicts.items())
-        runs = wording.counted(picture.progress.total, "run")
-        events[_FINISHED] = f"The campaign has finished with {picture.verdict}: {runs} ({verdicts})."
+    for campaign in context.store.campaigns.live():
+        if campaign.finished_at is not None and campaign.finished_at > (campaign.loaded_at or 0):
+            view = campaign_view(LiveCampaign(context.store, campaign))
+            verdicts = ", ".join(f"{count} {verdict}" for verdict, count in view.progress.verdicts.items())
+            runs = wording.counted(view.progress.total, "run")
+            text = f"The campaign {view.name} has finished with {view.verdict}: {runs} ({verdicts})."
+            events[f"finished {view.name}"] = text
     return events
 
 
 def _lasting(context: ServiceContext, picture: Overview) -> set[str]:
     """Events that come and go while their cause stays: a block between two tries, and a forecast near the deadline."""
     blocks = {f"block {scope}" for scope in context.store.control.conditions().blocks}
-    return {"deadline", *blocks, *(alert.key for alert in picture.alerts)}
+    deadlines = {f"deadline {campaign.name}" for campaign in picture.campaigns}
+    return {*deadlines, *blocks, *(alert.key for alert in picture.alerts)}

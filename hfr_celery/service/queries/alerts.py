@@ -6,13 +6,16 @@ from msgspec import Struct
 
 from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.campaigns import applying
+from hfr_celery.core.campaigns.gates import Gates, GateState
 from hfr_celery.core.forecast.summary import CampaignForecast
 from hfr_celery.core.model.campaigns import PAUSED, Campaign, Tally
 from hfr_celery.core.model.machines import OWN_PREFIX, Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.model.views import TestbedView
+from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.queues import Role
-from hfr_celery.service.control import completion
+from hfr_celery.service.campaigns import finishing
 from hfr_celery.store.connection import Store
 
 STOPPED = "stopped"  # the key of the alert that no worker is managing the campaign
@@ -36,11 +39,14 @@ def of_problems(problems: Mapping[str, str | None]) -> Iterator[Alert]:
             yield Alert(f"problem {topic}", text, True, notify=topic != "notifications")
 
 
-def of_processes(store: Store, campaign: Campaign | None, conditions: Conditions) -> Iterator[Alert]:
-    if not campaign or campaign.finished_at is not None:
+def of_processes(store: Store, campaigns: Sequence[Campaign], conditions: Conditions) -> Iterator[Alert]:
+    if not (under_way := [campaign for campaign in campaigns if not campaign.is_over]):
         return
-    pulses = store.notices.pulses()
-    ages = {role: conditions.now - max(pulses.get(role, 0), campaign.started_at) for role in Role}
+    for campaign in applying.abandoned(under_way, conditions):
+        text = f"applying {campaign.source} to {campaign.name} was cut short; a worker or `hfr apply` finishes it"
+        yield Alert(f"applying {campaign.name}", text, False)
+    pulses, began = store.notices.pulses(), under_way[0].started_at
+    ages = {role: conditions.now - max(pulses.get(role, 0), began) for role in Role}
     late = {role for role, age in ages.items() if age > conditions.policy.overdue_after}
     has_worker, silence = store.lab.is_watched(), ages[Role.CONTROL]
     if Role.CONTROL in late or not has_worker:
@@ -48,12 +54,12 @@ def of_processes(store: Store, campaign: Campaign | None, conditions: Conditions
         last = f"the last tick was {wording.span(silence)} ago" if Role.CONTROL in pulses else "no tick yet"
         yield Alert(STOPPED, f"nothing is managing the campaign ({last}); {advice}", silence > _TAKE_OVER_TIME)
         return
-    for role in (Role.EXPORT, *([Role.STEPS] if campaign.has_steps else [])):
+    for role in (Role.EXPORT, *([Role.STEPS] if any(campaign.has_steps for campaign in under_way) else [])):
         if role in late:
             yield Alert(
                 f"stopped {role}", f"no {role} worker has worked for {wording.span(ages[role])}; start one", True
             )
-    if completion.all_runs_ended(store) and (ends := completion.loose_ends(store)):
+    if any(campaign in under_way for campaign in finishing.ended(store)) and (ends := finishing.loose_ends(store)):
         yield Alert("ending", f"every run has ended; waiting for {' and '.join(ends)}", False)
 
 
@@ -127,11 +133,29 @@ def of_nodes(tally: Tally, testbeds: Sequence[TestbedView], conditions: Conditio
             yield Alert(f"unserved {node}", f"{node} has queued runs and no testbed; {advice}", True, True)
 
 
-def of_findings(store: Store, forecast: CampaignForecast | None, conditions: Conditions) -> Iterator[Alert]:
-    if forecast and forecast.misses_deadline:
-        culprit = f"; the bottleneck is {wording.node_name(forecast.bottleneck.node)}" if forecast.bottleneck else ""
-        text = f"the deadline, {wording.moment(forecast.deadline or 0)}, will be missed{culprit}. See `hfr forecast`"
-        yield Alert("deadline", text, True, True)
+def of_gates(gates: Gates, queues: Mapping[RunQueue, int]) -> Iterator[Alert]:
+    for gate in (gate for gate in gates.values() if gate.state is GateState.FAILED):
+        if behind := sum(n for q, n in queues.items() if q.campaign == gate.campaign and gate.id in q.needs):
+            where = f"--campaign {gate.campaign}"
+            text = (
+                f"the gate {gate.id} of {gate.campaign} has failed, and holds back {wording.counted(behind, 'run')}; "
+                f"`hfr retry --gate {gate.id} {where}` repeats it, and `hfr gate open {gate.id} {where}` overrides it"
+            )
+            yield Alert(f"gate {gate.campaign} {gate.id}", text, True, True)
+
+
+def of_deadlines(forecasts: Mapping[str, CampaignForecast]) -> Iterator[Alert]:
+    """`forecasts` are by campaign."""
+    for name, forecast in forecasts.items():
+        if forecast.misses_deadline:
+            culprit = (
+                f"; the bottleneck is {wording.node_name(forecast.bottleneck.node)}" if forecast.bottleneck else ""
+            )
+            text = f"the deadline of {name}, {wording.moment(forecast.deadline or 0)}, will be missed{culprit}"
+            yield Alert(f"deadline {name}", f"{text}. See `hfr forecast`", True, True)
+
+
+def of_findings(store: Store, conditions: Conditions) -> Iterator[Alert]:
     for suspect in store.notices.suspects():
         name = store.lab.layout().testbed_name(suspect.machine)
         text = f"{name} looks faulty: {suspect.reason}. `hfr testbed hold {name} --reason ...` keeps jobs off it"

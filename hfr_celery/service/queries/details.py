@@ -6,8 +6,9 @@ from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName, State
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, log_url, run_view
+from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries import waiting
-from hfr_celery.store.connection import Store
+from hfr_celery.service.queries.campaigns import CampaignReader, read_campaign
 
 
 class StageView(Struct):
@@ -48,28 +49,29 @@ class RunDetails(Struct):
     history: list[EventView]
 
 
-def details(store: Store, run: Run) -> RunDetails:
+def details(context: ServiceContext, run: Run) -> RunDetails:
+    store, reader = context.store, read_campaign(context, run.campaign)
     conditions = store.control.conditions()
-    attempts = [_attempt(store, run, attempt, conditions.policy.log_url) for attempt in run.attempts]
+    attempts = [_attempt(reader, run, attempt, conditions.policy.log_url) for attempt in run.attempts]
     history = [EventView(e.at, e.source, e.target, e.reason, e.hfr_id or None) for e in run.history]
     return RunDetails(
         run_view(run, conditions.policy.log_url), waiting.of_run(store, run, conditions), attempts, history
     )
 
 
-def _attempt(store: Store, run: Run, attempt: Attempt, log_base: str) -> AttemptView:
+def _attempt(reader: CampaignReader, run: Run, attempt: Attempt, log_base: str) -> AttemptView:
     github = attempt.github
     return AttemptView(
         *(attempt.hfr_id, attempt.started_at, attempt.ended_at, attempt.testbed or None, attempt.overall_verdict),
         github_id=github.id if github else None,
         url=github.html_url if github else None,
         log_url=log_url(log_base, attempt.name or run.spec.name, attempt),
-        stages=[_stage(store, attempt.hfr_id, name, stage) for name, stage in attempt.stages.items()],
+        stages=[_stage(reader, attempt.hfr_id, name, stage) for name, stage in attempt.stages.items()],
     )
 
 
-def _stage(store: Store, hfr_id: str, name: StageName, stage: Stage) -> StageView:
-    log, failures = store.runs.step_logs.load(hfr_id, name)
+def _stage(reader: CampaignReader, hfr_id: str, name: StageName, stage: Stage) -> StageView:
+    log, failures = reader.step_log(hfr_id, name)
     return StageView(
         name, stage.ended_at is not None, stage.verdict, stage.steps, log, stage.log_file, stage.files, failures
     )

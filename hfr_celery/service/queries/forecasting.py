@@ -9,14 +9,17 @@ import msgspec
 
 from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.campaigns.gates import GateState, Standing, standing_of
 from hfr_celery.core.forecast.bookings import Booking, Outset, Work, play
 from hfr_celery.core.forecast.durations import job_of, usual_seconds
-from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
+from hfr_celery.core.forecast.summary import ALL, CampaignForecast, NodeForecast
+from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.core.model.machines import Problem, TestbedStatus
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.capacity import Candidate
+from hfr_celery.core.placement.queues import RunQueue, queue_of
 from hfr_celery.service.commands.operating import check_nodes
 from hfr_celery.service.commands.testbed_control import find_testbed
 from hfr_celery.service.queries.testbeds import testbed_views
@@ -31,8 +34,17 @@ class WhatIf:
 
 
 class BookedForecast(NamedTuple):
-    forecast: CampaignForecast
+    by_campaign: dict[str, CampaignForecast]  # of the current ones, and under ALL of them together
     bookings: list[Booking]  # only of runs whose duration is known
+
+    def of(self, campaigns: Sequence[Campaign]) -> CampaignForecast:
+        """Of one campaign, which may be a finished one, or of all that are current."""
+        if len(campaigns) != 1:
+            return self.by_campaign[ALL]
+        campaign, made_at = campaigns[0], self.by_campaign[ALL].made_at
+        return self.by_campaign.get(campaign.name) or CampaignForecast(
+            made_at, [], campaign.deadline, [], campaign.finished_at
+        )
 
 
 class _Remaining(NamedTuple):
@@ -40,10 +52,12 @@ class _Remaining(NamedTuple):
     job: str
     estimate: float | None
     started_at: float | None
+    queue: RunQueue
+    gate: str
 
 
 def forecast(store: Store, what_if: WhatIf | None = None, runs: Iterable[Run] | None = None) -> BookedForecast:
-    """`runs` are all of the campaign's, for a caller that has them at hand."""
+    """`runs` are all of the current campaigns', for a caller that has them at hand."""
     what_if, conditions, testbeds = what_if or WhatIf(), store.control.conditions(), testbed_views(store)
     outset, assumptions = _outset(store, what_if, testbeds, conditions)
     remaining = [
@@ -52,6 +66,8 @@ def forecast(store: Store, what_if: WhatIf | None = None, runs: Iterable[Run] | 
             job_of(run.spec),
             run.spec.estimate,
             run.current.started_at if run.current else None,
+            queue_of(run),
+            run.spec.gate if standing_of(run) is Standing.PENDING else "",
         )
         for run in (store.runs.all() if runs is None else runs)
         if run.current or (run.state is State.QUEUED and run.prio not in what_if.dropped_prios)
@@ -61,20 +77,35 @@ def forecast(store: Store, what_if: WhatIf | None = None, runs: Iterable[Run] | 
     seconds = {run.candidate.number: usual[run.job] or run.estimate for run in remaining}
     machine_of = {testbed.run: testbed.machine for testbed in testbeds}
     queued = []
-    for candidate, *_, started_at in remaining:
+    gates = store.runs.gates()
+    outset.failed_gates = {key for key, gate in gates.items() if gate.state is GateState.FAILED}
+    for candidate, *_, started_at, queue, gate_id in remaining:
+        if (gate := gates.get((queue.campaign, gate_id))) and not gate.is_open:
+            outset.gate_of[candidate.number] = (queue.campaign, gate_id)
         takes = seconds[candidate.number] or 0.0  # so that what is known still gives a lower bound
         if started_at is None:
-            queued.append(Work(candidate, takes))
+            queued.append(Work(candidate, takes, queue))
         else:
             end = max(started_at + takes, conditions.now)
             outset.under_way.append(
                 Booking(candidate.number, candidate.node, machine_of.get(candidate.number), started_at, end)
             )
     bookings = play(outset, queued)
-    forecast = CampaignForecast(conditions.now, _nodes(remaining, seconds, bookings), None, assumptions)
-    if campaign := store.campaigns.current():
-        forecast.deadline, forecast.finished_at = campaign.deadline, campaign.finished_at
-    return BookedForecast(forecast, [booking for booking in bookings if seconds[booking.run]])
+    assumptions += ["the gates' runs pass"] if outset.gate_of else []
+
+    def summed_up(own: Sequence[_Remaining], campaign: Campaign | None) -> CampaignForecast:
+        numbers = {run.candidate.number for run in own}
+        nodes = _nodes(own, seconds, [booking for booking in bookings if booking.run in numbers])
+        needed = {(queue.campaign, gate_id) for queue in {run.queue for run in own} for gate_id in queue.needs}
+        failed = tuple(sorted(gate_id for _, gate_id in needed & outset.failed_gates))
+        deadline, finished_at = (campaign.deadline, campaign.finished_at) if campaign else (None, None)
+        return CampaignForecast(conditions.now, nodes, deadline, assumptions, finished_at, failed)
+
+    each = {
+        c.name: summed_up([r for r in remaining if r.queue.campaign == c.name], c) for c in store.campaigns.current()
+    }
+    together = next(iter(each.values())) if len(each) == 1 else summed_up(remaining, None)
+    return BookedForecast(each | {ALL: together}, [booking for booking in bookings if seconds[booking.run]])
 
 
 def _outset(

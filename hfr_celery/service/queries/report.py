@@ -7,24 +7,24 @@ from hfr_celery import wording
 from hfr_celery.core.forecast.usage import Use
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import run_view
-from hfr_celery.errors import HfrError
 from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun, Try
+from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries import timeline
-from hfr_celery.store.connection import Store
+from hfr_celery.service.queries.campaigns import CampaignReader
 
 
-def report(store: Store, runs: Iterable[Run]) -> Report:
-    if not (campaign := store.campaigns.current()):
-        raise HfrError("there is no campaign to report on; `hfr run` or `hfr submit` starts one")
-    conditions, lab = store.control.conditions(), store.lab.layout()
+def report(context: ServiceContext, reader: CampaignReader, runs: Iterable[Run] | None = None) -> Report:
+    """`runs` are the campaign's, for a caller that has them at hand."""
+    conditions, use = context.store.control.conditions(), timeline.machine_use(context, reader.campaign)
     machines = []
-    for machine, stretches in timeline.past(store, campaign.started_at, campaign.finished_at or conditions.now).items():
+    for machine, stretches in use.lanes.items():
         seconds: dict[Use, float] = defaultdict(float)
         for stretch in stretches:
             seconds[stretch.use] += stretch.end - stretch.start
-        machines.append(MachineUse([testbed.name for testbed in lab.on_machine.get(machine, ())], seconds))
-    reported = [_reported(run, conditions.policy.log_url) for run in runs]
-    return Report(conditions.now, campaign, store.runs.tally().verdict, reported, machines)
+        machines.append(MachineUse(use.testbeds[machine], seconds))
+    counting = (run for run in (reader.runs() if runs is None else runs) if not run.excluded)
+    reported = [_reported(run, conditions.policy.log_url) for run in counting]
+    return Report(conditions.now, reader.campaign, reader.tally().verdict, reported, machines)
 
 
 def _reported(run: Run, log_base: str) -> ReportedRun:
@@ -48,6 +48,9 @@ def _cause(run: Run) -> str:
         if verdict.is_bad
     ]
     moves = [event for event in run.history if event.source != event.target]
+    if run.earlier:  # the moves of the retry that never ran do not say why it failed
+        ends = (n for n, e in enumerate(moves, 1) if (e.target, e.hfr_id) == (State.FINISHED, run.earlier.hfr_id))
+        moves = moves[: next(ends, 0)]
     # A cancelled run's last move only says why it does not run again.
     ending = moves[-2:] if moves and moves[-1].source is State.CANCELED else moves[-1:]
     return "; ".join([*(event.reason for event in ending), *steps])

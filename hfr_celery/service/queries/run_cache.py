@@ -1,4 +1,4 @@
-"""A copy of the campaign's runs in memory, for a process that reads all of them again and again."""
+"""A copy of the live campaigns' runs in memory, for a process that reads all of them again and again."""
 
 import threading
 
@@ -21,7 +21,8 @@ class RunCache:
             # Each cursor is older than the runs read after it, so a change in between is read twice and never missed.
             if not unbroken or len(changed) < len(updates):
                 cursor = self._store.runs.latest_cursor()
-                self._runs, self._cursor = {run.number: run for run in self._store.runs.all()}, cursor
+                runs = self._store.runs.all(self._store.campaigns.live())
+                self._runs, self._cursor = {run.number: run for run in runs}, cursor
             elif updates:
                 self._runs.update((run.number, run) for run in self._store.runs.each(list(set(changed))))
                 self._cursor = updates[-1].cursor

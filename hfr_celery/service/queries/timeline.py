@@ -4,9 +4,32 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from hfr_celery.core.forecast.bookings import Booking
 from hfr_celery.core.forecast.usage import Stretch, Use, clipped, overlaid
+from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.machines import Reservation, Span
 from hfr_celery.core.model.runs import Run
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.store.archive import LabUse
 from hfr_celery.store.connection import Store
+
+
+def machine_use(context: ServiceContext, campaign: Campaign) -> LabUse:
+    """From the campaign's start to its end. The archive has the part up to when it was last kept."""
+    store = context.store
+    end = campaign.finished_at or store.control.now()
+    use = (
+        context.archive.machine_use(campaign)
+        if campaign.loaded_at or not store.campaigns.get(campaign.name)
+        else LabUse(campaign.started_at)
+    )
+    if end <= use.until and use.lanes:
+        return use
+    lab, seen_from = store.lab.layout(), min(max(use.until, campaign.loaded_at or 0), end)
+    gap = [Stretch(Use.UNWATCHED, use.until, seen_from)] if seen_from > use.until else []
+    for machine, lane in past(store, seen_from, end).items():
+        use.lanes[machine] = [*use.lanes.get(machine, ()), *gap, *lane]
+        use.testbeds[machine] = [testbed.name for testbed in lab.on_machine.get(machine, ())]
+    use.until = end
+    return use
 
 
 def past(store: Store, start: float, end: float) -> dict[str, list[Stretch]]:
@@ -46,17 +69,23 @@ def _stretches(store: Store, spans: Sequence[Span]) -> Iterator[Stretch]:
             )
 
 
-def lanes(
-    store: Store, runs: Iterable[Run], bookings: Iterable[Booking], start: float, now: float
-) -> dict[str, list[Stretch]]:
-    """By machine: its past since `start` with each attempt's verdict, then its holds and bookings."""
-    by_number, found = {run.number: run for run in runs}, past(store, start, now)
+def with_verdicts(found: dict[str, list[Stretch]], runs: Iterable[Run]) -> dict[str, list[Stretch]]:
+    """Gives the runs' stretches their names and their attempts' verdicts."""
+    by_number = {run.number: run for run in runs}
     for stretch in (stretch for lane in found.values() for stretch in lane):
         if run := by_number.get(stretch.run or 0):
             attempt = next((attempt for attempt in reversed(run.attempts) if attempt.started_at < stretch.end), None)
             stretch.label = run.name
             if attempt and attempt.ended_at is not None:
                 stretch.verdict = attempt.overall_verdict
+    return found
+
+
+def lanes(
+    store: Store, runs: Sequence[Run], bookings: Iterable[Booking], start: float, now: float
+) -> dict[str, list[Stretch]]:
+    """By machine: its past since `start` with each attempt's verdict, then its holds and bookings."""
+    by_number, found = {run.number: run for run in runs}, with_verdicts(past(store, start, now), runs)
     ahead: dict[str, list[Stretch]] = {machine: [] for machine in found}
     for booking in bookings:
         if booking.machine in ahead and booking.end > now:

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 
 from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.model.campaigns import PAUSED
+from hfr_celery.core.campaigns import gates
+from hfr_celery.core.campaigns.gates import Gate, Gates, GateState
 from hfr_celery.core.model.machines import TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.model.views import TestbedView
+from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.service.queries.testbeds import testbed_views
 from hfr_celery.store.connection import Store
-from hfr_celery.store.runs import RunQueue
 
 
 def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
@@ -19,6 +20,8 @@ def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
         return of_active(run, conditions)
     if run.paused:
         return f"`hfr resume {run.number}`: it is paused"
+    if closed := gates.closed(store.runs.gates(), run.campaign, run.spec.needs):
+        return _gates_to_pass(closed)
     if block := conditions.start_block(run.spec.node, run.spec.workflow_ref):
         return f"dispatch to go on: {block.reason}"
     ahead = store.runs.ahead_of(run, store.lab.layout().pool_of(run.spec.node))
@@ -27,15 +30,29 @@ def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
 
 
 def of_node(
-    node: str, counts: Counter[str], queues: Iterable[RunQueue], testbeds: Sequence[TestbedView], conditions: Conditions
+    node: str,
+    counts: Counter[str],
+    queues: Iterable[RunQueue],
+    known: Gates,
+    testbeds: Sequence[TestbedView],
+    conditions: Conditions,
 ) -> str | None:
+    """`queues` are those that have runs in them."""
     if not counts[State.QUEUED]:
         return None
-    if counts[PAUSED] >= counts[State.QUEUED] or all(
-        conditions.start_block(*queue) for queue in queues if queue.node == node
-    ):
+    closed = {queue: gates.closed(known, queue.campaign, queue.needs) for queue in queues if queue.node == node}
+    if closed and all(closed.values()):
+        return _gates_to_pass(next(iter(closed.values())))
+    if all(conditions.start_block(node, queue.workflow_ref) for queue in closed if not closed[queue]):
         return "the pause to end"
     return _free_machine(node, testbeds, conditions)
+
+
+def _gates_to_pass(closed: Sequence[Gate]) -> str:
+    return " and ".join(
+        f"the gate {gate.id}, which has failed" if gate.state is GateState.FAILED else f"the gate {gate.id} to pass"
+        for gate in closed
+    )
 
 
 def of_active(run: Run, conditions: Conditions) -> str | None:

@@ -15,10 +15,10 @@ from hfr_celery.core.templating.expansion import expand
 from hfr_celery.core.templating.secrecy import secret_values
 from hfr_celery.errors import HfrError
 from hfr_celery.queues import STAGES_AT_ONCE, Role
+from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.changes import update
 from hfr_celery.service.collecting.inbox import Inbox
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import management
 from hfr_celery.service.github import calls
 from hfr_celery.service.queries.step_logs import log_path, results_folder
 from hfr_celery.service.stages.leasing import LeaseHolder
@@ -44,7 +44,7 @@ def run_due_stage(context: ServiceContext, number: int) -> None:
             stage_run.run()
             if run := context.store.runs.get(number):
                 calls.offer(context, [run], context.store.control.conditions())
-            management.finish_if_ready(context)
+            finishing.finish_soon(context)
 
 
 def sweep(context: ServiceContext) -> None:

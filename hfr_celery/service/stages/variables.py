@@ -27,7 +27,7 @@ class LateInputs(NamedTuple):
 
 
 def load_program(context: ServiceContext, run: Run) -> Program:
-    stored = context.store.campaigns.program(run.spec.program)
+    stored = context.store.campaigns.program(run.campaign, run.spec.program)
     return msgspec.convert(Vault(context.environment.state_dir).reveal(stored), Program)
 
 

@@ -26,13 +26,11 @@ class Draft:
 
     def runs(self) -> Iterator[Json]:
         """Every run, to be changed in place inside the loop."""
-        numbers = self._pipe.zrange(keys.RUNS, 0, -1)
-        return self._records([keys.run(int(number)) for number in numbers])
+        return self._records(self._names("hfr:run:*"))
 
     def records(self, pattern: str) -> Iterator[Any]:
         """The JSON values of the keys that match a glob or a plain name, to be changed in place inside the loop."""
-        names = sorted({name.decode() for name in self._pipe.scan_iter(pattern, count=10_000)})
-        if names:
+        if names := self._names(pattern):
             self._pipe.watch(*names)
         return self._records(names)
 
@@ -81,6 +79,9 @@ class Draft:
         for command in self._commands:
             pipe.execute_command(*command)
         pipe.set(keys.FORMAT, version).execute()
+
+    def _names(self, pattern: str) -> list[str]:
+        return sorted({name.decode() for name in self._pipe.scan_iter(pattern, count=10_000)})
 
     def _records(self, names: list[str]) -> Iterator[Any]:
         names = [name for name in names if name not in self._deleted]

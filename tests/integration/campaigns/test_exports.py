@@ -57,7 +57,7 @@ def test_a_full_disk_keeps_the_last_good_export_and_scheduling_goes_on(make_engi
     first.finish("success")
     engine.reaches("finished", 2)
     engine.pass_ticks(2)
-    assert (engine.site.rows(), engine.store.campaigns.current().finished_at) == (good, None)
+    assert (engine.site.rows(), engine.store.campaigns.current()[0].finished_at) == (good, None)
     draft.rmdir()
     engine.finish()
     assert [row["HFR status"] for row in engine.site.rows()] == ["finished"] * 2
@@ -70,14 +70,19 @@ def test_the_next_campaign_moves_the_old_exports_aside_and_frees_the_old_records
     assert [run.number for run in engine.finish()] == [2]
     [aside] = (engine.site.folder / "oper").glob("data.*.json")
     assert json.loads(aside.read_text())[0]["conf"]["inputs"]["suite_gen_params"] == "#old"
-    assert redis.Redis.from_url(redis_url).keys("hfr:run:*") == [b"hfr:run:2"]
+    wait_until(lambda: redis.Redis.from_url(redis_url).keys("hfr:run:*") == [b"hfr:run:2"])
 
 
-def test_keep_old_oper_data_does_not_repeat_finished_runs(make_engine):
+@pytest.mark.parametrize("is_emptied", [False, True])
+def test_one_plans_results_never_stand_in_for_anothers(make_engine, redis_url, is_emptied):
     engine = make_engine(keep_old_oper_data=True).start(entry(suite="#a"))
     engine.finish()
-    assert engine.submit(entry(suite="#a", repeat=2), entry(suite="#b")).kept == 1
-    assert len(engine.finish()) == len(engine.site.rows()) == 3
+    if is_emptied:
+        with engine.store.control.exclusive("export", wait=10):
+            redis.Redis.from_url(redis_url).flushall()
+        engine.store.check_format()
+    assert engine.submit(entry(suite="#a"), entry(suite="#b")).kept == 0
+    assert [run.number for run in engine.finish()] == [2, 3]
     assert engine.site.completed_suites() == ["#a", "#a", "#b"]
 
 

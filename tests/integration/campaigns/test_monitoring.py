@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from hfr_celery import wording
+from hfr_celery.core.forecast.summary import ALL
 from hfr_celery.service.queries.forecasting import WhatIf, forecast
 from hfr_celery.simulator import Fate
 from tests.sites import entry, suites
@@ -22,7 +23,7 @@ def paused(engine, *entries, **more):
 
 
 def hours(engine, **what_if):
-    made = forecast(engine.store, WhatIf(**what_if)).forecast
+    made = forecast(engine.store, WhatIf(**what_if)).by_campaign[ALL]
     return made.finish_at and (round((made.finish_at - made.made_at) / 3600), made.bottleneck.node)
 
 
@@ -63,19 +64,19 @@ def test_the_forecast_names_the_bottleneck_and_answers_what_ifs(make_engine):
 
 def test_the_forecast_invents_nothing_and_learns_across_campaigns_and_branches(make_engine):
     engine = paused(make_engine(), entry())
-    assert wording.forecast(forecast(engine.store).forecast).startswith("No forecast yet")
+    assert wording.forecast(forecast(engine.store).by_campaign[ALL]).startswith("No forecast yet")
     engine.site.hfr("resume")
     [done] = engine.finish()
     engine.site.hfr("pause")
     again = entry(repeat=3, estimate=999)
     again["inputs"]["branch"] = "rls2610"
     engine.submit(again)
-    made = forecast(engine.store).forecast
+    made = forecast(engine.store).by_campaign[ALL]
     assert made.finish_at - made.made_at == pytest.approx(
         3 * (done.deciding_attempt.released_at - done.deciding_attempt.started_at)
     )
     engine.submit(entry(suite="#new"))
-    assert "no duration to go by for 1 run" in wording.forecast(forecast(engine.store).forecast)
+    assert "no duration to go by for 1 run" in wording.forecast(forecast(engine.store).by_campaign[ALL])
 
 
 def test_a_bad_testbed_is_noticed_and_held_for_a_time_if_that_is_set(make_engine):

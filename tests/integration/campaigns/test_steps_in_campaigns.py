@@ -22,7 +22,7 @@ def experiment(node="2n-icx", params=None, **descriptor):
 
 
 def log_of(engine, number=1):
-    attempts = details(engine.store, engine.run(number)).attempts
+    attempts = details(engine.context, engine.run(number)).attempts
     return "\n".join(line for attempt in attempts for stage in attempt.stages for line in stage.log)
 
 

@@ -2,6 +2,7 @@ from xml.etree import ElementTree
 
 from hfr_celery.core.forecast.usage import Use
 from hfr_celery.service.commands import holding
+from hfr_celery.service.queries.campaigns import read_campaign
 from hfr_celery.service.queries.report import report
 from tests.sites import entry
 from tests.waiting import wait_until
@@ -32,7 +33,7 @@ def test_downloads_equal_the_exports_and_the_commands_report(engine, api):
 
 def test_the_report_tells_who_had_each_machine(engine):
     def uses():
-        machines = report(engine.store, []).machines
+        machines = report(engine.context, read_campaign(engine.context, None)).machines
         return {machine.testbeds[0][-3:]: machine.seconds.keys() - {Use.UNWATCHED} for machine in machines}
 
     engine.lab.machines[0].reserve("alice")

@@ -5,13 +5,17 @@ from hfr_celery.core.model.lab import Testbed as Bed
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Spec
 from hfr_celery.core.placement.capacity import Candidate
+from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.core.placement.suspects import failing_streak, suspect
 
 LAB = Lab([Bed("a1", "a", "m", 1), Bed("a2", "a", "m", 2), Bed("b1", "b", "m", 1)])
 
 
 def bookings(*work, **outset):
-    queued = [Work(Candidate(rank, rank, node, False), seconds) for rank, (node, seconds) in enumerate(work)]
+    queued = [
+        Work(Candidate(rank, rank, node, False), seconds, RunQueue("c", node, "perf", ()))
+        for rank, (node, seconds) in enumerate(work)
+    ]
     played = play(Outset(100, LAB, Policy(slots={"cloud": 2}), **outset), queued)
     return {booking.run: (booking.machine, booking.start, booking.end) for booking in played}
 

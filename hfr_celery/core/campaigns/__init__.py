@@ -1,0 +1,1 @@
+"""The rules of campaigns: beginning, changing and finishing one, and its gates."""

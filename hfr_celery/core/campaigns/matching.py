@@ -1,0 +1,87 @@
+"""Which of a campaign's runs stands for which run of a plan."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from hfr_celery.core.model.campaigns import Wanted
+from hfr_celery.core.model.runs import Run, Spec, State
+
+Pair = tuple[Run, Wanted]
+
+
+def constants_of(specs: Iterable[Spec]) -> dict[str, str]:
+    """The inputs that have one value throughout, such as a build. They are parameters, even if they are written out."""
+    values = defaultdict(set)
+    for key, value in {item for spec in specs for item in spec.inputs.items()}:
+        values[key].add(value)
+    return {key: found.pop() for key, found in values.items() if len(found) == 1 and key != "node"}
+
+
+class WorkKeys:
+    """Keys by which runs are compared with a plan."""
+
+    def __init__(self, plan: Sequence[Wanted], past_constants: Mapping[str, Sequence[str]]) -> None:
+        self._recipes = {wanted.spec.program_digest: wanted.spec.recipe for wanted in plan}
+        constants = constants_of(wanted.spec for wanted in plan)
+        self._values = {key: {value, *past_constants.get(key, ())} for key, value in constants.items()}
+
+    def exact(self, spec: Spec) -> Hashable:
+        """Equal for runs that do the same work with the same values."""
+        return (self._recipes.get(spec.program_digest, spec.recipe), spec.identity)
+
+    def loose(self, spec: Spec) -> Hashable:
+        """Equal for runs that differ only in parameters, in their ref or in their steps."""
+        if spec.is_experiment:
+            return (spec.node, spec.name)
+        inputs: dict[str, str | None] = {**spec.inputs, **spec.param_inputs}
+        for key, values in self._values.items():
+            if key in spec.param_inputs or spec.inputs.get(key) in values:
+                inputs[key] = None
+        return (spec.work, frozenset(inputs.items()))
+
+
+def is_as_wanted(run: Run, wanted: Wanted) -> bool:
+    """A program with secrets gets a new key at every reading, which is no change."""
+    spec = wanted.spec
+    if run.spec.program != spec.program and run.spec.program_digest == spec.program_digest:
+        spec = replace(spec, program=run.spec.program)
+    return run.prio == wanted.prio and run.spec == spec
+
+
+def pair(runs: Sequence[Run], plan: Sequence[Wanted]) -> tuple[list[Pair], list[Wanted]]:
+    """Gives each of the runs the planned one that changes it least, and returns the planned ones that are left."""
+    if len(runs) == len(plan) == 1:
+        return [(runs[0], plan[0])], []
+    pairs: list[Pair] = []
+    left, unpaired = dict(enumerate(plan)), list(runs)
+    for likeness, only_queued in _ROUNDS:
+        if not (unpaired and left):
+            break
+        places = defaultdict(list)
+        for place, wanted in reversed(left.items()):
+            places[likeness(wanted)].append(place)
+        trying, unpaired = unpaired, []
+        for run in trying:
+            if (found := places.get(likeness(run))) and (run.state is State.QUEUED or not only_queued):
+                pairs.append((run, left.pop(found.pop())))
+            else:
+                unpaired.append(run)
+    return pairs, list(left.values())
+
+
+def _terms(item: Run | Wanted) -> Hashable:
+    spec = item.spec
+    return (spec.repeat, spec.gate, item.prio, spec.needs, spec.name, spec.estimate, spec.program_digest)
+
+
+# Queued runs choose first, since only they follow the plan in everything.
+_ROUNDS: Sequence[tuple[Callable[[Any], Hashable], bool]] = (
+    (_terms, True),
+    (lambda item: (item.spec.gate, item.spec.repeat), False),
+    (lambda item: item.spec.gate, False),
+    (lambda item: item.spec.repeat, False),
+    (lambda item: None, False),
+)

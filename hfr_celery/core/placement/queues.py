@@ -1,0 +1,47 @@
+"""Queued runs wait in queues, whose runs are all held back for the same reasons. Campaigns take turns among them."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from hfr_celery.core.campaigns import gates
+from hfr_celery.core.campaigns.gates import Gates
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.runs import Run, urgency_of
+from hfr_celery.core.placement.capacity import Candidate
+
+LastStarts = Mapping[tuple[str, str], float]  # when a campaign last started a run on a node
+
+
+class RunQueue(NamedTuple):
+    campaign: str
+    node: str
+    workflow_ref: str
+    needs: tuple[str, ...]
+
+
+def queue_of(run: Run) -> RunQueue:
+    return RunQueue(run.campaign, run.spec.node, run.spec.workflow_ref, run.spec.needs)
+
+
+def open_queues(queues: Iterable[RunQueue], campaigns: Iterable[Campaign], known: Gates) -> list[RunQueue]:
+    """Those that are behind no closed gate. While a plan is being applied, none of its campaign's is open."""
+    settled = {campaign.name for campaign in campaigns if campaign.applying_since is None}
+    return [q for q in queues if q.campaign in settled and not gates.closed(known, q.campaign, q.needs)]
+
+
+def in_turn(heads: Mapping[RunQueue, Sequence[Candidate]], last_starts: LastStarts) -> list[Candidate]:
+    """Ranks the candidates so that, within a priority, campaigns alternate. The one that has waited longest begins."""
+    waiting = [(candidate, queue.campaign) for queue, head in heads.items() for candidate in head]
+    served: dict[str, float] = {}
+    for queue in heads:
+        served[queue.campaign] = max(served.get(queue.campaign, 0), last_starts.get((queue.campaign, queue.node), 0))
+    if len(served) < 2:
+        return [candidate for candidate, _ in waiting]
+    turns: Counter[tuple[float, str]] = Counter()
+    ordered = []
+    for candidate, campaign in sorted(waiting):
+        urgency = urgency_of(candidate.rank)
+        turns[urgency, campaign] += 1
+        ordered.append((urgency, turns[urgency, campaign], served[campaign], candidate))
+    return [candidate._replace(rank=place) for place, (*_, candidate) in enumerate(sorted(ordered))]

@@ -1,0 +1,134 @@
+"""`hfr apply`. The order is stored first and then carried out in small steps, which anybody can resume."""
+
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from hfr_celery.core.campaigns import admitting, applying
+from hfr_celery.core.campaigns.applying import Difference, Order
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.errors import InputError
+from hfr_celery.planning.batch import Batch
+from hfr_celery.queues import Task
+from hfr_celery.service.campaigns import keeping
+from hfr_celery.service.commands import admission
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.queries.campaigns import (
+    CampaignReader,
+    LiveCampaign,
+    find_campaign,
+    read_campaign,
+    read_campaigns,
+)
+from hfr_celery.store.connection import Store
+from hfr_celery.store.transactions import ConflictError
+
+_CHUNK = 500  # runs a step; small enough that Redis stays free for a hand-over
+
+
+class Preview(NamedTuple):
+    before: Campaign | None  # None if the plan begins a campaign
+    after: Campaign
+    order: Order
+    difference: Difference
+    run_count: int = 0  # of the campaign, as it was read
+    revision: int | None = None  # likewise, if Redis holds it
+
+    @property
+    def changes_something(self) -> bool:
+        return bool(self.difference) or self.before != self.after or self.after.applying_since is not None
+
+
+def preview(context: ServiceContext, batch: Batch, *, keep_finished: bool = False) -> Preview:
+    """Changes nothing."""
+    order = Order(batch.document.source, batch.wanted, keep_finished)
+    if not (reader := _target(context, batch)):
+        after = admitting.with_plan_applied(Campaign("", 0, name=batch.campaign or ""), batch.summary)
+        return Preview(None, after, order, Difference(order.plan))
+    revision = context.store.campaigns.revision(reader.campaign) if reader.is_live else None
+    runs, after = list(reader.runs()), admitting.with_plan_applied(reader.campaign, batch.summary)
+    after.past_constants = applying.past_constants(after, runs, order)
+    return Preview(reader.campaign, after, order, applying.difference(after, runs, order), len(runs), revision)
+
+
+def apply(context: ServiceContext, batch: Batch, seen: Preview) -> str:
+    """Returns the campaign's name."""
+    store = context.store
+    if seen.before is None:
+        return admission.submit(context, batch, joining=False).campaign
+    if not seen.changes_something:
+        return seen.after.name
+    admission.check_size(store, seen.difference.growth)
+    keeping.load(context, seen.after.name)
+    programs, anew = admission.stored_programs(context, batch), applying.gates_begun_anew(seen.difference)
+    while True:
+        try:
+            with store.campaigns.admission() as step:
+                found = next((campaign for campaign in step.live if campaign.id == seen.after.id), None)
+                if not found or store.runs.count(found) != seen.run_count:
+                    raise InputError(f"the campaign '{seen.after.name}' was changed meanwhile; apply the plan again")
+                is_unchanged = store.campaigns.revision(found) == seen.revision
+                campaign = replace(
+                    admitting.with_plan_applied(found, batch.summary),
+                    past_constants=seen.after.past_constants,
+                    overridden_gates=[gate for gate in found.overridden_gates if gate not in anew],
+                    applying_since=max(store.control.now(), (found.applying_since or 0) + 0.001),
+                )
+                step.begin_order(campaign, seen.order, programs, batch.routes)
+            break
+        except ConflictError:
+            continue
+    _carry_out(context, campaign, seen.order, seen.difference if is_unchanged else None)
+    return campaign.name
+
+
+def finish_abandoned(context: ServiceContext) -> None:
+    store = context.store
+    for campaign in applying.abandoned(store.campaigns.live(), store.control.conditions()):
+        if order := store.campaigns.order(campaign):
+            _carry_out(context, campaign, order, None)
+
+
+def _target(context: ServiceContext, batch: Batch) -> CampaignReader | None:
+    if batch.campaign:
+        return find_campaign(context, batch.campaign)
+    if campaign := admitting.meant_by(batch.summary, context.store.campaigns.live()):
+        return LiveCampaign(context.store, campaign)
+    return read_campaign(context, None) if read_campaigns(context, None) else None
+
+
+def _carry_out(context: ServiceContext, campaign: Campaign, order: Order, difference: Difference | None) -> None:
+    """Ends early if somebody else has finished the order, or has replaced it."""
+    store = context.store
+    while store.campaigns.is_applying(campaign):
+        if difference is None:
+            difference = applying.difference(campaign, store.runs.all([campaign]), order)
+        try:
+            _edit(store, campaign, order, difference)
+            _add(context, campaign, order, difference)
+        except ConflictError:
+            difference = None
+    context.send(Task.TICK, extra=True)
+
+
+def _edit(store: Store, campaign: Campaign, order: Order, difference: Difference) -> None:
+    edits = sorted(difference.edits, key=lambda edit: not edit.run.is_active)  # before they have time to change
+    for start in range(0, len(edits), _CHUNK):
+        chunk, transaction = edits[start : start + _CHUNK], store.runs.transaction()
+        transaction.guard_order(campaign)
+        runs, now = transaction.load(edit.run.number for edit in chunk), store.control.now()
+        if len(runs) < len(chunk) or not all(map(applying.is_still_valid, chunk, runs)):
+            raise ConflictError
+        for edit, run in zip(chunk, runs, strict=True):
+            applying.carry_out(edit, run, now, order.source)
+        transaction.commit()
+
+
+def _add(context: ServiceContext, campaign: Campaign, order: Order, difference: Difference) -> None:
+    with context.store.campaigns.admission(context.archive.last_number()) as step:
+        found = next((live for live in step.live if live.id == campaign.id), None)
+        if found and found.applying_since == campaign.applying_since:
+            runs = admitting.queued_runs(
+                found, difference.added, step.next_number, context.store.control.now(), order.source
+            )
+            step.end_order(replace(found, applying_since=None, finished_at=None if runs else found.finished_at), runs)
