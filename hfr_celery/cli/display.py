@@ -6,6 +6,7 @@ import click
 
 from hfr_celery import wording
 from hfr_celery.cli.output import coloured, plain, table
+from hfr_celery.core.labels import label
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, TestbedView
@@ -95,7 +96,7 @@ def run_table(runs: Iterable[RunView], now: float) -> list[str]:
         (
             *(run.number, *([run.campaign] if several else []), run.name, run.node, run.prio, _state(run)),
             *(run.verdict if run.state is State.FINISHED else "", run.hfr_id, run.testbed, _took(run, now)),
-            wording.distinguishing_inputs(run.name, run.inputs),
+            label(run.unnamed_inputs),
         )
         for run in runs
     )

@@ -9,16 +9,19 @@ from hfr_celery.config.settings import Settings
 from hfr_celery.errors import InputError
 
 
+def notification_urls(settings: Settings) -> list[str]:
+    return [url.get_secret_value() for url in settings.notify] + secret("HFR_NOTIFY").split()
+
+
 def notifiers(settings: Settings) -> list[Any]:
     """One Apprise object for each URL. The URLs hold secrets, so errors tell only their place."""
-    urls = [url.get_secret_value() for url in settings.notify] + secret("HFR_NOTIFY").split()
-    if not urls:
+    if not (urls := notification_urls(settings)):
         return []
     try:
         import apprise
     except ImportError:
         raise InputError("notifications need Apprise: install HFR with its `notify` extra") from None
-    logging.getLogger("apprise").disabled = True
+    logging.getLogger("apprise").propagate = False  # its messages can hold parts of the URLs
     found = []
     for place, url in enumerate(urls, 1):
         found.append(apprise.Apprise())

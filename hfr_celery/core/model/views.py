@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from hfr_celery.core.labels import unnamed_inputs
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Conclusion, Exclusion, Run, State
@@ -32,6 +33,7 @@ class RunView(Struct):
     github_conclusion: str | None = None
     url: str | None = None
     log_url: str | None = None
+    unnamed_inputs: dict[str, str] = {}  # those that tell it from other runs of its node and name
     campaign: str = ""
     excluded: Exclusion | None = None
 
@@ -81,4 +83,5 @@ def run_view(run: Run, log_base: str) -> RunView:
         if github := attempt.github:
             view.github_id, view.url = github.id, github.html_url
             view.github_status, view.github_conclusion = github.status, github.conclusion
+    view.unnamed_inputs = {key: view.inputs[key] for key in unnamed_inputs(spec)}
     return view

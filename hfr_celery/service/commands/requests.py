@@ -18,7 +18,8 @@ from hfr_celery.store.codec import DAY
 class _EnqueueRun(FileModel):
     workflow: Name
     inputs: dict[str, Any]
-    ref: Any = "master"
+    ref: Any = None
+    node: Any = None
     name: Any = None
     prio: Any = 5
     repeat: Any = 1
@@ -40,7 +41,8 @@ class _CancelRun(FileModel):
 def enqueue_run(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
     request = validate(_EnqueueRun, _document(arguments))
     entry = {"inputs": request.inputs, "params": {"prio": request.prio, "repeat": request.repeat}}
-    workflow = {"runs": [entry], "parameters": {"ref": request.ref, "name": request.name or request.workflow}}
+    parameters = {"name": request.name or request.workflow} | request.model_dump(include={"ref"}, exclude_none=True)
+    workflow = {"runs": [entry | request.model_dump(include={"node"}, exclude_none=True)], "parameters": parameters}
     batch = admission.read_request(
         context, Document("hfr.enqueue_run", _plain({"workflows": {request.workflow: workflow}})), {}, request.campaign
     )

@@ -61,8 +61,7 @@ export function runTable(page, now) {
   return [table(columns, page.runs), pager(page)];
 }
 
-const tellingInputs = ({ name, inputs }) =>
-  Object.values(inputs).filter((value) => !name.includes(value.replace(/^rls/, ""))).join(" ");
+const tellingInputs = (run) => Object.entries(run.unnamed_inputs).map((input) => input.join("=")).join(" ");
 
 function pager({ total, offset, limit, runs }) {
   const place = runs.length ? `${number(offset + 1)}–${number(offset + runs.length)}` : "None";
