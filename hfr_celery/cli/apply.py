@@ -126,13 +126,15 @@ def _priorities(edit: "Edit") -> str:
 
 def _listed(heading: str, specs: Sequence["Spec"], notes: Iterable[str] = ()) -> Iterator[str]:
     """Repeats share a line."""
+    from hfr_celery.core.labels import label, unnamed_inputs
+
     if not specs:
         return
     yield f"{heading}: {wording.counted(len(specs), 'run')}"
     notes = iter(notes)
-    alike = Counter((spec.name, tuple(spec.inputs.items()), next(notes, "")) for spec in specs)
+    alike = Counter((spec.name, label(unnamed_inputs(spec)), next(notes, "")) for spec in specs)
     shown = alike.most_common(_LISTED)
     for (name, inputs, note), count in shown:
-        yield f"  {count} x {name} {wording.distinguishing_inputs(name, dict(inputs))}".rstrip() + note
+        yield f"  {count} x {name} {inputs}".rstrip() + note
     if more := len(specs) - sum(count for _, count in shown):
         yield f"  and {more:,} more"
