@@ -26,6 +26,7 @@ _MODULES = {
     **dict.fromkeys(("campaigns", "gate"), "campaigns"),
     **dict.fromkeys(("status", "runs", "show"), "status"),
     "forecast": "forecast",
+    **dict.fromkeys(("tests", "compare"), "findings"),
     "report": "report",
     **dict.fromkeys(("cancel", "retry", "prio", "pause", "resume"), "operate"),
     "testbed": "testbed",

@@ -50,10 +50,11 @@ def cancel_command(every: bool, rerun: bool, reason: str, yes: bool, as_json: bo
 
 @click.command()
 @options.run_criteria
+@click.option("--test", metavar="PATTERN", help="Runs in which such a test failed; * and ? are wild.")
 @_every
 @options.yes
 @options.as_json
-def retry_command(every: bool, yes: bool, as_json: bool, **criteria: Any) -> None:
+def retry_command(test: str | None, every: bool, yes: bool, as_json: bool, **criteria: Any) -> None:
     """Queue finished runs again.
 
     The new attempt's verdict replaces the old one, which stays in the run's history.
@@ -62,17 +63,20 @@ def retry_command(every: bool, yes: bool, as_json: bool, **criteria: Any) -> Non
     Examples:
       hfr retry 42
       hfr retry --verdict Fail --verdict Error --yes
+      hfr retry --test '*-ethip4ipsec*'
     """
+    from hfr_celery.config.environment import Environment
     from hfr_celery.service.commands import operating
+    from hfr_celery.service.queries.findings import failed_in
 
-    selection = _selection(criteria, every)
-    numbers = _choose(
-        selection,
-        lambda run: run.state is State.FINISHED and not run.excluded,
-        "finished",
-        "replaces the results of",
-        not (yes or selection.runs),
-    )
+    state_dir = Environment.read().state_dir
+
+    def fits(run: Run) -> bool:
+        return run.state is State.FINISHED and not run.excluded and (test is None or failed_in(state_dir, run, test))
+
+    selection = _selection(criteria, every or test is not None)
+    kind = "finished" if test is None else f"finished with a failed test that fits '{test}'"
+    numbers = _choose(selection, fits, kind, "replaces the results of", not (yes or selection.runs))
     _carry_out(lambda context: operating.retry(context, numbers), "Queued again:", as_json)
 
 

@@ -20,6 +20,7 @@ params = click.option("--param", "params", multiple=True, metavar="K=V", help="S
 campaign = click.option(
     "--campaign", type=campaign_name, metavar="NAME", help="The campaign; `hfr campaigns` lists them."
 )
+waivers = click.option("--waivers", type=FILE, help="The waivers file. By default, waivers.yaml beside the plan.")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
 

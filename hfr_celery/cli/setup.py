@@ -9,7 +9,7 @@ from hfr_celery.cli.output import json_bytes, print_json, say
 from hfr_celery.errors import InputError
 
 _STARTER = Path(__file__).parent.parent / "starter"
-_FILE_KINDS = ("settings", "plan", "topology", "testcase", "descriptor")
+_FILE_KINDS = ("settings", "plan", "topology", "testcase", "descriptor", "waivers")
 
 
 @click.command()

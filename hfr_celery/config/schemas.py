@@ -11,6 +11,7 @@ from hfr_celery.config.plan import Plan
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.testbed_file import Topology
 from hfr_celery.config.testcases import TestCaseFile
+from hfr_celery.config.waivers import WaiversFile
 
 _MODELS: dict[str, type[BaseModel]] = {
     "settings": Settings,
@@ -18,6 +19,7 @@ _MODELS: dict[str, type[BaseModel]] = {
     "topology": Topology,
     "testcase": TestCaseFile,
     "descriptor": Descriptor,
+    "waivers": WaiversFile,
 }
 
 

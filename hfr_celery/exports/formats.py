@@ -32,12 +32,12 @@ def runs_csv(runs: Iterable[Run], log_base: str, now: float) -> Iterator[bytes]:
         )
         for run in views
     )
-    return _csv(RUN_COLUMNS, rows)
+    return csv_pieces(RUN_COLUMNS, rows)
 
 
 def testbeds_csv(testbeds: Iterable[TestbedView]) -> Iterator[bytes]:
     rows = ((t.name, t.status, t.holder, str(t.github_id or ""), t.host, str(t.port)) for t in testbeds)
-    return _csv(TESTBED_COLUMNS, rows)
+    return csv_pieces(TESTBED_COLUMNS, rows)
 
 
 def runs_json(runs: Iterable[Run], testbeds: Iterable[TestbedView], now: float) -> Iterator[bytes]:
@@ -52,7 +52,7 @@ def runs_json(runs: Iterable[Run], testbeds: Iterable[TestbedView], now: float) 
     yield b"\n]\n"
 
 
-def _csv(columns: Sequence[str], rows: Iterator[Sequence[str | None]]) -> Iterator[bytes]:
+def csv_pieces(columns: Sequence[str], rows: Iterator[Sequence[str | None]]) -> Iterator[bytes]:
     piece: list[Sequence[str | None]] = [columns]
     while piece:
         text = io.StringIO()

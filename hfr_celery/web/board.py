@@ -15,7 +15,9 @@ from hfr_celery.core.model.runs import Run
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries import forecasting, timeline
 from hfr_celery.service.queries.campaigns import CampaignReader, read_campaigns
+from hfr_celery.service.queries.findings import JobReader
 from hfr_celery.service.queries.forecasting import BookedForecast
+from hfr_celery.service.queries.past_findings import PastFindings
 from hfr_celery.service.queries.run_cache import RunCache
 from hfr_celery.web import answers
 
@@ -37,6 +39,8 @@ class Projection(NamedTuple):
 class Board:
     def __init__(self, context: ServiceContext) -> None:
         self.context, self.store, self.run_cache = context, context.store, RunCache(context.store)
+        self.job_reader = JobReader(context.environment.state_dir)
+        self.past_findings = PastFindings(context, self.job_reader)
         self._latest: Projection | None = None
         self._fresh_until = 0.0
         self._making: Future[None] | None = None

@@ -1,11 +1,10 @@
 """What has changed from one campaign to another."""
 
-from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from hfr_celery.core.findings.judging import Finding, JobFindings
 from hfr_celery.core.findings.rows import Change, ComparedRow, JobTests, row_of
@@ -43,19 +42,22 @@ class DurationMove(Struct):
     new_seconds: float
 
 
+def counterparts(old: Sequence[Job], new: Sequence[Job]) -> dict[Job, Job]:
+    """For each new job, the old one that does the same work. The closest kind of match goes first."""
+    found: dict[Job, Job] = {}
+    for key in (_exactly, _across_branches, _across_parameters):
+        if unmatched := [job for job in new if job not in found]:
+            candidates = {key(job): job for job in old}
+            found |= {job: match for job in unmatched if (match := candidates.get(key(job)))}
+    return found
+
+
 def paired(old: Sequence[JobTests], new: Sequence[JobTests]) -> list[Pair]:
-    """Jobs that are just the same go together first, which matters where a campaign has several branches."""
-    partners: dict[Job, JobTests] = {}
-    for key in (_exactly, _across_branches):
-        candidates: dict[Hashable, list[JobTests]] = defaultdict(list)
-        for tested in old:
-            candidates[key(tested.job)].append(tested)
-        for tested in new:
-            if tested.job not in partners and (found := candidates.get(key(tested.job))):
-                partners[tested.job] = max(found, key=lambda candidate: len(candidate.findings.repeats))
-    taken = {partner.job for partner in partners.values()}
-    gone = [Pair(tested, None) for tested in old if tested.job not in taken]
-    return [Pair(partners.get(tested.job), tested) for tested in new] + gone
+    of_old = {tested.job: tested for tested in old}
+    found = counterparts(list(of_old), [tested.job for tested in new])
+    taken = set(found.values())
+    pairs = [Pair(of_old[found[tested.job]] if tested.job in found else None, tested) for tested in new]
+    return pairs + [Pair(tested, None) for tested in old if tested.job not in taken]
 
 
 def compared_rows(pairs: Sequence[Pair], excuses: Excuses | None, *, every: bool = False) -> Iterator[ComparedRow]:
@@ -97,6 +99,11 @@ def _exactly(job: Job) -> Hashable:
 
 def _across_branches(job: Job) -> Hashable:
     return job_of(job.spec)
+
+
+def _across_parameters(job: Job) -> Hashable:
+    """A re-spin gives a parameter, such as the build, another value."""
+    return job_of(replace(job.spec, inputs=job.spec.inputs | job.spec.param_inputs))
 
 
 def _names_to_tell(old: JobFindings, new: JobFindings, combine: Callable[[set[str], set[str]], set[str]]) -> set[str]:

@@ -1,9 +1,12 @@
 """What a report tells, whatever its format."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
+from hfr_celery.core.findings.sign_off import SignOff
 from hfr_celery.core.forecast.usage import Use
 from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.collection import Counts
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView
 
@@ -19,6 +22,17 @@ class ReportedRun(NamedTuple):
     cause: str  # of a bad verdict
     earlier: list[Try]  # the attempts before the one that stands for it
     planned_as: str = ""  # its name and the inputs that tell it apart, with nothing that an attempt fills in
+    job: str = ""  # its job's label
+    tests: Counts | None = None
+    failed_tests: Sequence[str] = ()
+
+
+class Aside(NamedTuple):
+    """A run that the sign-off lists by its job and a cause."""
+
+    number: int
+    job: str
+    why: str
 
 
 class MachineUse(NamedTuple):
@@ -32,6 +46,8 @@ class Report(NamedTuple):
     verdict: Verdict
     runs: list[ReportedRun]
     machines: list[MachineUse]
+    sign_off: SignOff
+    withdrawn: list[Aside]
 
     @property
     def seconds(self) -> float:

@@ -1,10 +1,11 @@
-"""The report as one page that needs no other file."""
+"""The report as one file that needs no other."""
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.exports.reports.content import Report
-from hfr_celery.exports.reports.sections import TITLE, sections, summary
+from hfr_celery.exports.reports.front_page import front_page
+from hfr_celery.exports.reports.sections import sections, summary, title
 
 
 def render(report: Report) -> str:
@@ -15,6 +16,12 @@ def render(report: Report) -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
+    page = front_page(report)
     return templates.get_template("report.html").render(
-        title=TITLE, verdict=report.verdict, verdicts=list(Verdict), summary=summary(report), sections=sections(report)
+        title=title(report),
+        page=page,
+        verdict=report.verdict,
+        verdicts=set(Verdict),
+        summary=summary(report),
+        sections=[*sections(report), *page.annexes],
     )

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
 from hfr_celery.exports.reports.content import Report
-from hfr_celery.exports.reports.sections import TITLE, Cell, Link, Section, sections, summary
+from hfr_celery.exports.reports.front_page import front_page
+from hfr_celery.exports.reports.sections import sections, summary, title
+from hfr_celery.exports.reports.tables import Cell, Link, Section
 
 # An underscore within a word is no markup, and testbeds' names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -13,20 +15,27 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 def render(report: Report) -> str:
-    lines = [f"# {TITLE}", "", summary(report)]
-    for section in sections(report):
+    page = front_page(report)
+    lines = [f"# {_text(title(report))}", "", f"**{page.decision}.** {page.grounds}", ""]
+    lines += [f"- {_text(label)}: {_text(text)}" for label, text in page.facts]
+    if page.figures:
+        lines.append(f"- Tests: {', '.join(f'{label.lower()} {count:,}' for label, count in page.figures)}")
+    for section in page.sections:
+        lines += _section(section)
+    lines += ["", "Signed by, and date:", "", "---", "", "# Details", "", summary(report)]
+    for section in (*sections(report), *page.annexes):
         lines += _section(section)
     return "\n".join(lines) + "\n"
 
 
 def _section(section: Section) -> Iterator[str]:
-    yield f"\n## {section.title}"
-    if section.note:
-        yield f"\n{section.note}"
+    yield f"\n## {_text(section.title)}"
     if section.rows:
         yield f"\n{_row(section.heading)}"
         yield _row(["--:" if isinstance(cell, int) else "---" for cell in section.rows[0]])
         yield from map(_row, section.rows)
+    if section.note:
+        yield f"\n{section.note}"
 
 
 def _row(cells: Sequence[Cell]) -> str:

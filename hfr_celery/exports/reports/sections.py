@@ -1,17 +1,15 @@
 """A report as the sentences and tables that Markdown and HTML both show."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Callable
 
 from hfr_celery import wording
 from hfr_celery.core.forecast.usage import Use
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
-from hfr_celery.core.model.views import RunView
-from hfr_celery.exports.reports.content import MachineUse, Report
+from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun
+from hfr_celery.exports.reports.tables import Cell, Section, link
 
-TITLE = "HFR campaign report"
 _UNFINISHED = "Unfinished"
 _USES = {
     Use.OURS: "Our runs",
@@ -23,19 +21,8 @@ _USES = {
 }
 
 
-class Link(NamedTuple):
-    text: str
-    url: str | None  # None: only the text is shown
-
-
-Cell = str | int | list[Link]
-
-
-class Section(NamedTuple):
-    title: str
-    note: str
-    heading: Sequence[str]
-    rows: Sequence[Sequence[Cell]]
+def title(report: Report) -> str:
+    return f"Sign-off: {report.campaign.name}"
 
 
 def summary(report: Report) -> str:
@@ -49,19 +36,21 @@ def summary(report: Report) -> str:
 
 def sections(report: Report) -> list[Section]:
     return [
-        _verdicts(report, "Verdicts by node", ["Node"], lambda run: (wording.node_name(run.node),)),
+        _verdicts(report, "Verdicts by node", ["Node"], lambda run: (wording.node_name(run.view.node),)),
         _failures(report),
-        _verdicts(report, "Verdicts by job", ["Node", "Job"], lambda run: (wording.node_name(run.node), run.name)),
+        _verdicts(report, "Verdicts by job", ["Node", "Job"], lambda run: (wording.node_name(run.view.node), run.job)),
         _re_runs(report),
         _machines(report),
     ]
 
 
-def _verdicts(report: Report, title: str, heading: list[str], group: Callable[[RunView], tuple[str, ...]]) -> Section:
+def _verdicts(
+    report: Report, name: str, heading: list[str], group: Callable[[ReportedRun], tuple[str, ...]]
+) -> Section:
     groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     overall: Counter[str] = Counter()
-    for run, *_ in report.runs:
-        outcome = run.verdict if run.state is State.FINISHED else _UNFINISHED
+    for run in report.runs:
+        outcome = run.view.verdict if run.view.state is State.FINISHED else _UNFINISHED
         groups[group(run)][outcome] += 1
         overall[outcome] += 1
     columns = [column for column in (*Verdict, _UNFINISHED) if overall[column]]
@@ -69,7 +58,7 @@ def _verdicts(report: Report, title: str, heading: list[str], group: Callable[[R
     rows: list[list[Cell]] = [
         [*labels, counts.total(), *(counts[column] for column in columns)] for labels, counts in labelled
     ]
-    return Section(title, "", [*heading, "Runs", *columns], rows)
+    return Section(name, "", [*heading, "Runs", *columns], rows)
 
 
 def _failures(report: Report) -> Section:
@@ -77,7 +66,7 @@ def _failures(report: Report) -> Section:
         [
             *(run.number, run.name, wording.distinguishing_inputs(run.name, run.inputs)),
             *(run.verdict, run.testbed or "", cause),
-            [link for link in (_link("run", run.url), _link("log", run.log_url)) if link.url],
+            [each for each in (link("run", run.url), link("log", run.log_url)) if each.url],
         ]
         for run, cause, *_ in report.runs
         if run.state is State.FINISHED and run.verdict.is_bad
@@ -90,7 +79,7 @@ def _re_runs(report: Report) -> Section:
     rows: list[list[Cell]] = [
         [
             *(run.number, run.name),
-            [_link(f"{attempt.hfr_id} ({attempt.verdict})", attempt.url) for attempt in earlier],
+            [link(f"{attempt.hfr_id} ({attempt.verdict})", attempt.url) for attempt in earlier],
             run.verdict if run.state is State.FINISHED else run.state,
         ]
         for run, _, earlier, *_ in report.runs
@@ -114,8 +103,3 @@ def _shares(machine: MachineUse, whole: float) -> list[str]:
     idle = whole - sum(machine.seconds.values())
     parts = (machine.seconds.get(use, 0) if use else idle for use in _USES)
     return [f"{part / whole:.0%} ({wording.span(part)})" if round(part, 3) > 0 else "0%" for part in parts]
-
-
-def _link(text: str, url: str | None) -> Link:
-    """Addresses come from GitHub and from imported files, and any other scheme could run a script."""
-    return Link(text, url if url and url.lower().startswith(("https://", "http://")) else None)

@@ -1,19 +1,37 @@
 """Gathers what a report tells."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from hfr_celery import wording
+from hfr_celery.core.findings.rows import JobTests
+from hfr_celery.core.findings.sign_off import sign_off
 from hfr_celery.core.forecast.usage import Use
-from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.jobs import jobs_of
+from hfr_celery.core.model.runs import Exclusion, Run, State
 from hfr_celery.core.model.views import run_view
-from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun, Try
+from hfr_celery.exports import phrases
+from hfr_celery.exports.reports.content import Aside, MachineUse, Report, ReportedRun, Try
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries import timeline
 from hfr_celery.service.queries.campaigns import CampaignReader
+from hfr_celery.service.queries.findings import JobReader, excuses_for
+
+_EXCLUSIONS = {
+    Exclusion.WITHDRAWN: "withdrawn from the plan",
+    Exclusion.SUPERSEDED: "superseded: it ran with an earlier value",
+}
 
 
-def report(context: ServiceContext, reader: CampaignReader, runs: Iterable[Run] | None = None) -> Report:
+def report(
+    context: ServiceContext,
+    reader: CampaignReader,
+    runs: Iterable[Run] | None = None,
+    *,
+    against: CampaignReader | None = None,
+    waivers: Path | None = None,
+) -> Report:
     """`runs` are the campaign's, for a caller that has them at hand."""
     conditions, use = context.store.control.conditions(), timeline.machine_use(context, reader.campaign)
     machines = []
@@ -22,12 +40,31 @@ def report(context: ServiceContext, reader: CampaignReader, runs: Iterable[Run] 
         for stretch in stretches:
             seconds[stretch.use] += stretch.end - stretch.start
         machines.append(MachineUse(use.testbeds[machine], seconds))
-    counting = (run for run in (reader.runs() if runs is None else runs) if not run.excluded)
-    reported = [_reported(run, conditions.policy.log_url) for run in counting]
-    return Report(conditions.now, reader.campaign, reader.tally().verdict, reported, machines)
+    runs, job_reader = list(reader.runs() if runs is None else runs), JobReader(context.environment.state_dir)
+    jobs = job_reader.jobs(runs)
+    earlier = (against.campaign.name, job_reader.jobs(against.runs())) if against else None
+    signed = sign_off(jobs, excuses_for(context, reader.campaign, waivers), earlier)
+    reported = [run for tested in jobs for run in _reported_runs(tested, conditions.policy.log_url)]
+    reported.sort(key=lambda run: run.view.number)
+    verdict = reader.tally().verdict
+    return Report(conditions.now, reader.campaign, verdict, reported, machines, signed, _withdrawn(runs))
 
 
-def _reported(run: Run, log_base: str) -> ReportedRun:
+def _withdrawn(runs: list[Run]) -> list[Aside]:
+    return [
+        Aside(run.number, phrases.job(job.label, job.node), _EXCLUSIONS[run.excluded])
+        for job in (jobs_of(runs) if any(run.excluded for run in runs) else ())
+        for run in job.runs
+        if run.excluded
+    ]
+
+
+def _reported_runs(tested: JobTests, log_base: str) -> Iterator[ReportedRun]:
+    failed = {repeat.run: list(repeat.sheet.failed) for repeat in tested.findings.repeats}
+    return (_reported(run, tested.job.label, failed.get(run.number, []), log_base) for run in tested.job.runs)
+
+
+def _reported(run: Run, job: str, failed_tests: list[str], log_base: str) -> ReportedRun:
     earlier = [
         Try(attempt.hfr_id, attempt.overall_verdict, attempt.github.html_url if attempt.github else None)
         for attempt in run.attempts
@@ -35,7 +72,10 @@ def _reported(run: Run, log_base: str) -> ReportedRun:
     ]
     inputs = wording.distinguishing_inputs(run.spec.name, run.spec.inputs)
     planned_as = f"{run.spec.name} [{inputs}]" if inputs else run.spec.name
-    return ReportedRun(run_view(run, log_base), _cause(run) if run.verdict.is_bad else "", earlier, planned_as)
+    cause = _cause(run) if run.verdict.is_bad else ""
+    if cause and failed_tests:
+        cause += f"; {wording.counted(len(failed_tests), 'test')} failed: {phrases.some(failed_tests, 1)}"
+    return ReportedRun(run_view(run, log_base), cause, earlier, planned_as, job, run.test_counts, failed_tests)
 
 
 def _cause(run: Run) -> str:

@@ -8,7 +8,7 @@ from tests.sites import entry, free_ports
 from tests.waiting import wait_until
 
 EXPORTS = [f"/api/exports/{file}" for file in ("data.json", "data.csv", "testbeds.csv")]
-REPORTS = [f"/api/reports/{kind}" for kind in ("markdown", "html", "junit")]
+REPORTS = [f"/api/reports/{kind}" for kind in ("markdown", "html", "junit", "csv")]
 READINGS = [
     *(f"/api/{path}" for path in ("status", "forecast", "timeline", "testbeds", "runs", "runs/1")),
     *(*EXPORTS, *REPORTS, "/metrics", "/openapi.json"),

@@ -2,6 +2,7 @@
 
 from hfr_celery.core.findings.judging import JobFindings, Repeat
 from hfr_celery.core.findings.rows import JobTests
+from hfr_celery.core.model.collection import Collected, Collection
 from hfr_celery.core.model.jobs import jobs_of
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Spec, State, WorkflowRun
 from hfr_celery.core.model.verdicts import Verdict
@@ -22,7 +23,9 @@ def job(tests, machines=None, node="2n-icx", hours=4, message="rate too low", **
         spec = Spec(node, "perf", "perf.yml", "master", {"node": node, "suite": "mrr", **inputs}, repeat=repeat)
         run = Run(0, spec, 5, State.FINISHED, conclusion=Conclusion.SUCCESS, attempts=[attempt])
         outcomes = {name: _OUTCOMES[letter] for name, letter in zip(tests, letters, strict=True) if letter != "-"}
-        made.append((run, sheet(outcomes, message) if tests else None))
+        its_sheet = sheet(outcomes, message) if tests else None
+        attempt.collection = Collection(Collected.READ, its_sheet.counts) if its_sheet else None
+        made.append((run, its_sheet))
     return made
 
 

@@ -1,3 +1,5 @@
+from csv import DictReader
+from datetime import date
 from html.parser import HTMLParser
 from urllib.parse import unquote
 from xml.etree import ElementTree
@@ -5,13 +7,17 @@ from xml.etree import ElementTree
 import pytest
 from markdown_it import MarkdownIt
 
+from hfr_celery.core.findings.sign_off import sign_off
+from hfr_celery.core.findings.waivers import Excuses, Waiver
 from hfr_celery.core.forecast.usage import Use
 from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.collection import Counts
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView
-from hfr_celery.exports.reports import html, junit, markdown
+from hfr_celery.exports.reports import csv, html, junit, markdown
 from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun, Try
+from tests.unit.findings.campaigns import campaign, job
 
 MARKUP = r"<script>alert(1)</script> | *a* _b_ `c` [d](https://example.org) ![e](f) &amp; ~~g~~ \ {{ 1 }}"
 
@@ -20,11 +26,12 @@ def run(number, verdict=Verdict.PASS, *, node="2n-icx", name="perf", cause="", e
     state = State.QUEUED if verdict is Verdict.NOT_SET else State.FINISHED
     inputs = more.pop("inputs", {})
     view = RunView(number, name, node, "perf.yml", "master", inputs, 5, state, False, verdict, None, 1, **more)
-    return ReportedRun(view, cause, list(earlier))
+    return ReportedRun(view, cause, list(earlier), job=name)
 
 
-def report(*runs, machines=(), finished_at=11_000):
-    return Report(21_000, Campaign("id", 1000, finished_at=finished_at), Verdict.FAIL, list(runs), list(machines))
+def report(*runs, machines=(), finished_at=11_000, signed=None):
+    of = Campaign("id", 1000, finished_at=finished_at, name="rc2", params={"build": "7"})
+    return Report(21_000, of, Verdict.FAIL, list(runs), list(machines), signed or sign_off([], None), [])
 
 
 class Page(HTMLParser):
@@ -104,6 +111,32 @@ def test_users_text_stays_text(read):
     assert page.tables["What failed"][1:] == [["1", MARKUP, "", "Fail", "", "one # two", "log"]]
     assert [unquote(link) for link in page.links] == [odd_address]
     assert not page.tags & {"script", "img", "em", "code", "s"}
+
+
+def test_the_page_to_sign_tells_new_failures_from_old_known_and_flaky_ones(read):
+    old = campaign(job({MARKUP: "pp", "old": "FF", "known": "FF", "flaky": "pp"}))
+    new = campaign(job({MARKUP: "FF", "old": "FF", "known": "FF", "flaky": "pF"}, message=MARKUP))
+    waivers = [Waiver(test=test, reason=MARKUP, ticket="javascript:1", line=3) for test in ("known", MARKUP + "x")]
+    page = read(report(signed=sign_off(new, Excuses(waivers, date(2027, 1, 1), "w.yaml"), ("rc1", old))))
+    assert page.tables["New failures"][1:] == [["1", MARKUP, "1 job on 2n-icx", MARKUP]]
+    assert page.tables["Known failures"][1:] == [["1", "known", "javascript:1", MARKUP]]
+    assert [page.tables[title][1][1] for title in ("Failing as before, without a waiver", "Flaky tests")] == [
+        "old",
+        "flaky",
+    ]
+    assert page.tables["Waivers that excuse nothing"][1][0].startswith("w.yaml:3: ")
+    assert all(text in page.text for text in ("Sign-off: rc2", "build=7", "Not ready", "Unexcused: 3 failing tests."))
+    assert not page.links
+    assert not page.tags & {"script", "img", "em", "code", "s"}
+
+
+def test_the_spreadsheet_has_every_input_and_no_formula():
+    first = run(1, Verdict.FAIL, inputs={"suite": "#mrr", "Name": "x"}, started_at=0, ended_at=90)
+    first = first._replace(tests=Counts(9, 6, 2, 1), failed_tests=["=1+1", "b"])
+    one, two = DictReader(csv.render(report(first, run(2, inputs={"dut": "vpp"}))).splitlines())
+    expected = {"Number": "1", "Verdict": "Fail", "suite": "#mrr", "input Name": "x", "dut": "", "Duration": "0:01:30"}
+    assert one.items() >= (expected | {"Total": "9", "Failed": "2", "Failed tests": "'=1+1; b"}).items()
+    assert (two["dut"], two["Total"]) == ("vpp", "")
 
 
 def test_junit_has_one_case_for_each_run():
