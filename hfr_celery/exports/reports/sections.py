@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from hfr_celery import wording
 from hfr_celery.core.forecast.usage import Use
+from hfr_celery.core.labels import label
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun
@@ -64,7 +65,7 @@ def _verdicts(
 def _failures(report: Report) -> Section:
     rows: list[list[Cell]] = [
         [
-            *(run.number, run.name, wording.distinguishing_inputs(run.name, run.inputs)),
+            *(run.number, run.name, label(run.unnamed_inputs)),
             *(run.verdict, run.testbed or "", cause),
             [each for each in (link("run", run.url), link("log", run.log_url)) if each.url],
         ]

@@ -8,6 +8,7 @@ from hfr_celery import wording
 from hfr_celery.core.findings.rows import JobTests
 from hfr_celery.core.findings.sign_off import sign_off
 from hfr_celery.core.forecast.usage import Use
+from hfr_celery.core.labels import label, unnamed_inputs
 from hfr_celery.core.model.jobs import jobs_of
 from hfr_celery.core.model.runs import Exclusion, Run, State
 from hfr_celery.core.model.views import run_view
@@ -70,7 +71,7 @@ def _reported(run: Run, job: str, failed_tests: list[str], log_base: str) -> Rep
         for attempt in run.attempts
         if attempt is not run.deciding_attempt
     ]
-    inputs = wording.distinguishing_inputs(run.spec.name, run.spec.inputs)
+    inputs = label(unnamed_inputs(run.spec))
     planned_as = f"{run.spec.name} [{inputs}]" if inputs else run.spec.name
     cause = _cause(run) if run.verdict.is_bad else ""
     if cause and failed_tests:

@@ -25,7 +25,22 @@ MARKUP = r"<script>alert(1)</script> | *a* _b_ `c` [d](https://example.org) ![e]
 def run(number, verdict=Verdict.PASS, *, node="2n-icx", name="perf", cause="", earlier=(), **more):
     state = State.QUEUED if verdict is Verdict.NOT_SET else State.FINISHED
     inputs = more.pop("inputs", {})
-    view = RunView(number, name, node, "perf.yml", "master", inputs, 5, state, False, verdict, None, 1, **more)
+    view = RunView(
+        number,
+        name,
+        node,
+        "perf.yml",
+        "master",
+        inputs,
+        5,
+        state,
+        False,
+        verdict,
+        None,
+        1,
+        unnamed_inputs=inputs,
+        **more,
+    )
     return ReportedRun(view, cause, list(earlier), job=name)
 
 
