@@ -1,5 +1,8 @@
+from datetime import timedelta
+
 from playwright.sync_api import expect
 
+from hfr_celery import wording
 from hfr_celery.service.commands import holding, operating
 from hfr_celery.simulator import Fate
 from tests.e2e.service.clients import get
@@ -125,3 +128,30 @@ def test_where_reading_needs_the_token_the_page_asks_for_it_and_downloads_with_i
             press(page, "Runs (CSV)")
         assert download.value.suggested_filename == "data.csv"
         assert download.value.path().read_text().startswith("DUT,Node,")
+
+
+def test_the_dialog_holds_any_machine_of_a_node_now_or_one_machine_later(engine, api, page):
+    engine.start().testbed()
+    page.goto(api.url)
+    machines = page.locator("#machines")
+    press(page, "Hold lf_2n_icx_testbed001")
+    page.get_by_label("Reason").fill("cabling")
+    page.get_by_label("Your name").fill("alice")
+    page.get_by_label("Any machine").check()
+    press(page, "Hold it")
+    give_token(page, TOKEN)
+    expect(machines).to_contain_text("cabling, by alice")
+
+    press(page, "Hold lf_2n_icx_testbed001")
+    page.get_by_label("Reason").fill("demo")
+    page.get_by_label("Hours").fill("2")
+    page.get_by_label("Not before").fill(
+        f"{wording.local(engine.store.control.now()) + timedelta(days=3):%Y-%m-%d}T09:00"
+    )
+    press(page, "Hold it")
+    expect(machines).to_contain_text("demo, to be held, from")
+    (waiting,) = engine.store.orders.all_holds().waiting
+    assert (waiting.hold.seconds, wording.local(waiting.hold.start).hour) == (7200, 9)
+    machines.locator(".small", has_text="demo").get_by_role("button").click()
+    expect(machines).not_to_contain_text("demo")
+    assert [hold.node for hold in engine.store.orders.holds().values()] == ["2n-icx"]
