@@ -2,22 +2,33 @@
 
 import math
 from collections import defaultdict
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import Protocol
 
-if TYPE_CHECKING:
-    from hfr_celery.simulator.job import Job
+from hfr_celery.simulator.workflow import Workflow
 
 _MAX_PENDING = 100  # in a group that queues its runs
+
+
+class WaitingJob(Protocol):
+    """What the gates need of a job."""
+
+    workflow: Workflow
+    inputs: Mapping[str, str]
+
+    def enter_queue(self) -> None: ...
+    def start_on_runner(self) -> None: ...
+    def displace(self, group: str, /) -> None: ...
 
 
 class Gates:
     def __init__(self) -> None:
         self.runners = math.inf
-        self._groups: defaultdict[str, list[Job]] = defaultdict(list)  # the first of each is under way
-        self._queued: list[Job] = []
-        self._on_runners: set[Job] = set()
+        self._groups: defaultdict[str, list[WaitingJob]] = defaultdict(list)  # the first of each is under way
+        self._queued: list[WaitingJob] = []
+        self._on_runners: set[WaitingJob] = set()
 
-    def join_group(self, job: "Job") -> None:
+    def join_group(self, job: WaitingJob) -> None:
         if not (concurrency := job.workflow.concurrency):
             job.enter_queue()
             return
@@ -33,7 +44,7 @@ class Gates:
             for other in reversed(earlier if concurrency.cancel_in_progress else earlier[1:]):
                 other.displace(name)
 
-    def ask_for_runner(self, job: "Job") -> None:
+    def ask_for_runner(self, job: WaitingJob) -> None:
         self._queued.append(job)
         self.give_out_runners()
 
@@ -43,11 +54,11 @@ class Gates:
             self._on_runners.add(job)
             job.start_on_runner()
 
-    def stop_waiting(self, job: "Job") -> None:
+    def stop_waiting(self, job: WaitingJob) -> None:
         if job in self._queued:
             self._queued.remove(job)
 
-    def leave(self, job: "Job") -> None:
+    def leave(self, job: WaitingJob) -> None:
         self.stop_waiting(job)
         self._on_runners.discard(job)
         for members in self._groups.values():

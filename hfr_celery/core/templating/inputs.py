@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from hfr_celery.core.model.runs import Program
-from hfr_celery.core.templating.expansion import Scope, descriptor_variables, expand, placeholders
+from hfr_celery.core.templating.expansion import Scope, descriptor_variables, expand, placeholders, texts_in
 from hfr_celery.core.templating.secrecy import replace_secret_spans, secret_values
 from hfr_celery.core.templating.secret_names import is_secret
 
@@ -38,10 +38,10 @@ def set_secrets_aside(inputs: Mapping[str, list[str]]) -> tuple[dict[str, list[s
 
 def params_used_as_secrets(written: object, params: Mapping[str, object]) -> dict[str, str]:
     """The parameters whose names look harmless, but which `written` puts where a secret belongs."""
+    if not (params and any("@[Params." in text for text in texts_in(written))):
+        return {}
     known = secret_values(params)
     markers = {key: f"hfrparam{index}x" for index, (key, value) in enumerate(params.items()) if str(value) not in known}
-    if not markers:
-        return {}
     found = " ".join(secret_values(expand(written, Scope({}, markers, {}))))
     return {f"SecretParameter_{key}": str(params[key]) for key, marker in markers.items() if marker in found}
 

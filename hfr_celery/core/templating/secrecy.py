@@ -4,7 +4,7 @@ import base64
 import functools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import quote, quote_plus, unquote
 
 from hfr_celery.core.templating.secret_names import is_secret, is_secret_name, secret_spans
@@ -54,7 +54,7 @@ def secrets_within(value: object, secrets: Iterable[str]) -> list[str]:
 
 def _secrets(value: object, under: str) -> Iterator[str]:
     """`under` is the nearest secret name around `value`, if there is one."""
-    if isinstance(value, Mapping):
+    if isinstance(value, dict):
         for key, item in value.items():
             yield from _secrets(item, str(key) if is_secret_name(str(key)) else under)
     elif isinstance(value, list | tuple):
@@ -62,8 +62,8 @@ def _secrets(value: object, under: str) -> Iterator[str]:
             yield from _secrets(item, under)
     elif under and is_secret(under, str(value)):
         yield str(value)
-    if isinstance(value, str):
-        yield from (value[start:end] for start, end in secret_spans(value))
+    for start, end in secret_spans(value) if isinstance(value, str) else ():
+        yield str(value)[start:end]
 
 
 @functools.lru_cache(maxsize=16)

@@ -56,6 +56,8 @@ def is_secret(name: str, value: str) -> bool:
 
 def secret_spans(text: str) -> list[tuple[int, int]]:
     """Where `text` has the password of an address, or a value after a secret's name: in order, and not overlapping."""
+    if "=" not in text and ":" not in text:
+        return []
     spans: list[tuple[int, int]] = []
     for start, end in sorted(_spans(text)):
         if spans and start < spans[-1][1]:
@@ -68,7 +70,7 @@ def secret_spans(text: str) -> list[tuple[int, int]]:
 def _spans(text: str) -> Iterator[tuple[int, int]]:
     if "://" in text and "@" in text:
         yield from (match.span(match.lastindex or 0) for match in _IN_ADDRESS.finditer(text))
-    lower = text.lower() if "=" in text or ":" in text else ""
+    lower = text.lower()
     if not any(hint in lower for hint in _HINTS):  # far quicker than the pattern, on a flood of output
         return
     position = 0

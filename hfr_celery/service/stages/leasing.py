@@ -31,7 +31,7 @@ class LeaseHolder:
 
     @property
     def is_shutting_down(self) -> bool:
-        """The steps were stopped because this worker is."""
+        """Whether the steps were stopped because this worker is being stopped."""
         return self._context.stopping.is_set() and self.kill.is_set()
 
     def stop_steps(self, force: int) -> None:

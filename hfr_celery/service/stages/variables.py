@@ -52,7 +52,7 @@ def scope_of(context: ServiceContext, run: Run, attempt: Attempt, program: Progr
 
 
 def placed_variables(context: ServiceContext, run: Run, attempt: Attempt) -> dict[str, object]:
-    """Those that are known only once the attempt has its testbed, or its run on GitHub."""
+    """The variables that are known only once the attempt has its testbed, or its run on GitHub."""
     testbed = context.store.lab.layout().testbed_on(attempt.machine or "", run.spec.node)
     known = testbed.all_variables if testbed else {"TestbedHost": "", "TestbedLock": ""}
     variables: dict[str, object] = {**known, "Testbed": attempt.testbed}
