@@ -2,7 +2,7 @@ import argparse
 import shlex
 import sys
 
-from benchmarks import board, campaigns, commands, endurance, forecast, result_files, sizes, steps
+from benchmarks import board, campaigns, commands, endurance, findings, forecast, result_files, sizes, steps
 
 FOR_ANY_MANAGER = {"handover": campaigns.handover, "steady": campaigns.steady, "scale": campaigns.scale}
 ALL = FOR_ANY_MANAGER | {
@@ -13,6 +13,7 @@ ALL = FOR_ANY_MANAGER | {
     "forecast": forecast.figures,
     "steps": steps.figures,
     "result_files": result_files.figures,
+    "findings": findings.figures,
     "endurance": endurance.figures,
 }
 

@@ -76,13 +76,16 @@ def play_past(store, count):
     for first in range(1, count + 1, 1000):
         transaction = store.runs.transaction()
         for run in transaction.load(range(first, min(first + 1000, count + 1))):
-            began, machine = time.time() - 14400, lab.machines_of(run.spec.node)[0]
-            states.start(run, f"{run.number:010}", began, machine, lab.testbed_name(machine))
-            attempt, url = run.current, f"https://github.example.org/acme/lab/actions/runs/{run.number}"
-            dispatching.mark_sent(attempt, "hfr_run_id", began)
-            dispatching.accepted(run, attempt, WorkflowRun(10**10 + run.number), at)
-            following.record_sighting(run, attempt, Sighting(machine, at.now), lab, began)
-            conclusion = "success" if run.number % 20 else "failure"
-            report = WorkflowRun(10**10 + run.number, url, f"{run.name}-{attempt.hfr_id}", "completed", conclusion, 1)
-            following.reported(run, attempt, report, "", at)
+            play_run(run, lab, at, lab.machines_of(run.spec.node)[0], "success" if run.number % 20 else "failure")
         transaction.commit()
+
+
+def play_run(run, lab, at, machine, conclusion, seconds=14400):
+    began = time.time() - seconds
+    states.start(run, f"{run.number:010}", began, machine, lab.testbed_name(machine))
+    attempt, url = run.current, f"https://github.example.org/acme/lab/actions/runs/{run.number}"
+    dispatching.mark_sent(attempt, "hfr_run_id", began)
+    dispatching.accepted(run, attempt, WorkflowRun(10**10 + run.number), at)
+    following.record_sighting(run, attempt, Sighting(machine, at.now), lab, began)
+    report = WorkflowRun(10**10 + run.number, url, f"{run.name}-{attempt.hfr_id}", "completed", conclusion, 1)
+    following.reported(run, attempt, report, "", at)
