@@ -2,10 +2,11 @@ import argparse
 import shlex
 import sys
 
-from benchmarks import board, campaigns, commands, endurance, findings, forecast, result_files, sizes, steps
+from benchmarks import board, campaigns, commands, endurance, findings, forecast, result_files, sizes, steps, troubled
 
 FOR_ANY_MANAGER = {"handover": campaigns.handover, "steady": campaigns.steady, "scale": campaigns.scale}
 ALL = FOR_ANY_MANAGER | {
+    "troubled": troubled.figures,
     "idle": campaigns.idle,
     "sizes": sizes.figures,
     "commands": commands.figures,

@@ -5,8 +5,8 @@ import time
 from contextlib import contextmanager
 
 from hfr_celery.core.lifecycle import dispatching, following, states
-from hfr_celery.core.model.machines import Sighting
 from hfr_celery.core.model.runs import WorkflowRun
+from hfr_celery.core.model.stays import Stay
 from hfr_celery.simulator import Fate
 from tests.sites import NAME, entry, free_ports, open_site, suites
 from tests.waiting import wait_until
@@ -84,8 +84,8 @@ def play_run(run, lab, at, machine, conclusion, seconds=14400):
     began = time.time() - seconds
     states.start(run, f"{run.number:010}", began, machine, lab.testbed_name(machine))
     attempt, url = run.current, f"https://github.example.org/acme/lab/actions/runs/{run.number}"
-    dispatching.mark_sent(attempt, "hfr_run_id", began)
+    attempt.sent_at, attempt.id_input = began, "hfr_run_id"
     dispatching.accepted(run, attempt, WorkflowRun(10**10 + run.number), at)
-    following.record_sighting(run, attempt, Sighting(machine, at.now), lab, began)
+    following.record_stays(run, attempt, [Stay(machine, began, at.now)], at)
     report = WorkflowRun(10**10 + run.number, url, f"{run.name}-{attempt.hfr_id}", "completed", conclusion, 1)
     following.reported(run, attempt, report, "", at)

@@ -19,6 +19,8 @@ class Task(StrEnum):
     SCHEDULE = "hfr.schedule"
     TRANSITION = "hfr.transition"
     ADVANCE = "hfr.advance"
+    FOLLOW = "hfr.follow"
+    ASSESS = "hfr.assess"
     SEARCH = "hfr.search"
     PROBE = "hfr.probe"
     CLEAR_LEFTOVERS = "hfr.clear_leftovers"

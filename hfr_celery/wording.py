@@ -5,22 +5,15 @@ from datetime import UTC, datetime
 
 from hfr_celery.core.forecast.summary import CampaignForecast
 from hfr_celery.core.model.holds import Hold, HoldPhase
+from hfr_celery.core.phrases import counted as counted
+from hfr_celery.core.phrases import node_name as node_name
+from hfr_celery.core.phrases import span as span
 
 
 def clock(seconds: float) -> str:
     """H:MM:SS, with hours past 24."""
     minutes, second = divmod(max(0, int(seconds)), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}"
-
-
-def span(seconds: float) -> str:
-    seconds = max(0, round(seconds))
-    if seconds < 120:
-        return f"{seconds} s"
-    hours, minutes = divmod(seconds // 60, 60)
-    if hours >= 48:
-        return f"{hours // 24} d {hours % 24} h"
-    return f"{hours} h {minutes} min" if hours else f"{minutes} min"
 
 
 def local(timestamp: float) -> datetime:
@@ -39,10 +32,6 @@ def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def distinguishing_inputs(name: str, inputs: Mapping[str, str]) -> str:
     """Those that the name does not already show."""
     return " ".join(f"{key}={value}" for key, value in inputs.items() if value.removeprefix("rls") not in name)
@@ -50,10 +39,6 @@ def distinguishing_inputs(name: str, inputs: Mapping[str, str]) -> str:
 
 def change(source: str | None, target: str) -> str:
     return "" if source == target else f"{source} -> {target}" if source else target
-
-
-def node_name(node: str) -> str:
-    return node or "(no node)"
 
 
 def hold(hold: Hold) -> str:

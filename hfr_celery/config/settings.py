@@ -97,7 +97,9 @@ class Settings(FileModel):
     """The verdict that an error gives."""
     tap: Tap = Field(default_factory=lambda: Tap.model_validate({}), alias="Tap")
     auto_hold_minutes: PositiveOrOff = None
-    """Hold a machine that looks faulty for this long. Off by default."""
+    """How long a bad machine is held the first time; by default, this follows from settle_time. `off` holds none."""
+    require_results: bool = True
+    """Repeat an attempt that has no result, take out bad machines, and brake. With false, any failure is a result."""
     notify: list[SecretStr] = Field(default_factory=list)
     """Apprise URLs to send notifications to."""
 
@@ -128,6 +130,9 @@ class Settings(FileModel):
             max_denials=self.max_gha_retries,
             verdict_on_error=self.verdict_on_error,
             slots=self.slots or {},
+            require_results=self.require_results,
+            holds_bad_machines=bool(self.auto_hold_minutes) or "auto_hold_minutes" not in self.model_fields_set,
+            first_hold=self.auto_hold_minutes and self.auto_hold_minutes * 60,
             log_url=(self.run_log_url or "").rstrip("/"),
         )
 

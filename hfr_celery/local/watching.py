@@ -3,12 +3,16 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import starmap
+from math import inf
+
+from msgspec.structs import replace
 
 from hfr_celery.config.environment import Environment
 from hfr_celery.core.lifecycle import operations
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Machine, Problem
-from hfr_celery.core.placement.orders import due_command
+from hfr_celery.core.placement.orders import Remove, due_command
 from hfr_celery.local.access import open_context
 from hfr_celery.service.changes import update
 from hfr_celery.service.commands.testbed_control import find_testbed
@@ -41,7 +45,7 @@ def open_watched(name: str | None = None) -> Iterator[ServiceContext]:
 
 
 def release_experiments(context: ServiceContext) -> None:
-    """After the last worker has stopped: queues its experiments again, and frees the machines reserved for them."""
+    """After the last worker has stopped: queues experiments again, and frees what HFR reserved unasked."""
     store = context.store
     if store.lab.is_watched():
         return
@@ -49,16 +53,24 @@ def release_experiments(context: ServiceContext) -> None:
     for number in store.runs.numbers_of(list(wanted.values())).values():
         update(context, number, operations.put_back)
 
-    def is_ours(machine: Machine) -> bool:
-        return bool(machine.reservation and any(map(own_files.hfr_id_in, machine.reservation.files)))
+    held = [machine for machine, hold in store.orders.holds().items() if hold.is_automatic]
+    store.orders.end_automatic_holds(held)
+    orders = store.orders.standing()
 
-    def is_settled(machine: Machine) -> bool:
-        return machine.was_tried and (machine.problem is not None or not is_ours(machine))
+    def is_ours(name: str, machine: Machine) -> bool:
+        """It has a reservation of HFR's that no order calls for any more."""
+        seen = replace(machine, problem=None)
+        return isinstance(due_command(name, seen, orders, own_files, inf), Remove)
+
+    def is_settled(name: str, machine: Machine) -> bool:
+        return machine.was_tried and (machine.problem is not None or not is_ours(name, machine))
 
     machines = store.lab.machines(store.lab.layout().on_machine)
-    if names := [name for name, machine in machines.items() if name in wanted or is_ours(machine)]:
+    if names := [
+        name for name, machine in machines.items() if name in wanted or name in held or is_ours(name, machine)
+    ]:
         with _watching(context):
-            _wait(lambda: all(map(is_settled, store.lab.machines(names).values())), _WAIT_FOR_ONE)
+            _wait(lambda: all(starmap(is_settled, store.lab.machines(names).items())), _WAIT_FOR_ONE)
 
 
 def wait_for_machine(store: Store, testbed: str, condition: Callable[[Machine], bool]) -> Machine:

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns.gates import has_just_passed
+from hfr_celery.core.lifecycle.actions import next_hurried_read
 from hfr_celery.core.model.runs import Attempt, Run
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
@@ -27,7 +28,7 @@ def update(context: ServiceContext, number: int, rule: Callable[[Run, Conditions
             changes = transaction.commit(conditions)
         except ConflictError:
             continue
-        _log_blocks(conditions)
+        log_blocks(conditions)
         announce(context, changes)
         return result
 
@@ -47,13 +48,13 @@ def update_blocks(context: ServiceContext, rule: Callable[[Conditions], T]) -> T
     conditions = context.store.control.conditions()
     result = rule(conditions)
     context.store.runs.transaction().commit(conditions)
-    _log_blocks(conditions)
+    log_blocks(conditions)
     return result
 
 
-def _log_blocks(conditions: Conditions) -> None:
+def log_blocks(conditions: Conditions) -> None:
     for scope in conditions.changed_scopes:
-        if (block := conditions.blocks.get(scope)) and block.holds(conditions.now):
+        if (block := conditions.blocks.get(scope)) and block.holds(conditions.now) and block.trial is None:
             log.warning("%s", block.reason)
 
 
@@ -63,6 +64,10 @@ def announce(context: ServiceContext, changes: Iterable[Change]) -> None:
         run = change.after
         if has_just_passed(*change):  # runs on any node may have waited for it
             context.send(Task.TICK, extra=True)
+        if run.needs_assessment and not change.before.needs_assessment and run.state is change.before.state:
+            context.send(Task.ASSESS)  # otherwise the transition's task sees to it
+        if (attempt := run.current) and (due_at := next_hurried_read(attempt)):
+            context.send_after(due_at - max(attempt.read_after, attempt.hurry_since or 0), Task.FOLLOW, run=run.number)
         for event in change.events:
             if event.source == event.target:
                 log.info("run %d (%s): %s", run.number, run.name, event.reason)

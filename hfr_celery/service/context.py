@@ -1,10 +1,12 @@
 """What the service functions work with."""
 
 import threading
+import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from hfr_celery.config.environment import Environment
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 Sender = Callable[[Task, dict[str, Any]], None]
 
 _BACKLOG = 50
+_TIMER_SLACK = 0.01
 
 
 def send_by_celery(task: Task, arguments: dict[str, Any]) -> None:
@@ -40,6 +43,7 @@ class ServiceContext:
         self.environment, self.store, self._sender = environment, store, sender
         self.stopping = threading.Event()
         self._at_work: Counter[str] = Counter()
+        self._timers: dict[tuple[Any, ...], float] = {}  # when each message that is to be sent later is due
         self._work_changed = threading.Condition()
 
     @cached_property
@@ -64,6 +68,23 @@ class ServiceContext:
 
     def send(self, task: Task, **arguments: Any) -> None:
         self._sender(task, arguments)
+
+    def send_after(self, seconds: float, task: Task, **arguments: Any) -> None:
+        """For what should not wait for the next tick. The timer dies with the process, and then the tick does it."""
+
+        def send() -> None:
+            if self._timers.get(key) == due_at:
+                self._timers.pop(key, None)
+            if not self.stopping.is_set():
+                with suppress(Exception):  # as with any hint that is lost
+                    self.send(task, **arguments)
+
+        key, due_at = (task, *arguments.values()), time.monotonic() + seconds
+        if seconds < self.settings.sleep_interval and due_at < self._timers.get(key, inf) - _TIMER_SLACK:
+            self._timers[key] = due_at
+            timer = threading.Timer(seconds + _TIMER_SLACK, send)
+            timer.daemon = True
+            timer.start()
 
     def send_periodic(self, task: Task, **arguments: Any) -> None:
         """For what every tick sends: it must not pile up while no worker serves its queue."""

@@ -14,6 +14,7 @@ from hfr_celery.store.control import Control
 from hfr_celery.store.host_keys import HostKeys
 from hfr_celery.store.keeping import Keeping
 from hfr_celery.store.lab import LabView
+from hfr_celery.store.learning import Learning
 from hfr_celery.store.notices import Notices
 from hfr_celery.store.orders import Orders
 from hfr_celery.store.requests import Requests
@@ -41,6 +42,7 @@ class Store:
         self.runs = Runs(client, self.campaigns)
         self.keeping = Keeping(client, self.campaigns, self.runs)
         self.lab, self.orders, self.watching = LabView(client), Orders(client), Watching(client)
+        self.learning = Learning(client)
         self.control, self.notices, self.requests = Control(client, self.lab), Notices(client), Requests(client)
         self.host_keys = HostKeys(client)
 

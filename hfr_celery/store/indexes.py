@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 
 from hfr_celery.core.campaigns.gates import standing_of
-from hfr_celery.core.forecast.durations import REMEMBERED, result_of
+from hfr_celery.core.forecast.durations import REMEMBERED, lessons_of
+from hfr_celery.core.lifecycle.timing import tested_at_most
 from hfr_celery.core.model.campaigns import labels_of
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, ended_job
@@ -38,18 +39,8 @@ class IndexWriter:
         if after.attempts or after.strays or (before and before.attempts):
             self._update_sets(before, after)
             self._update_attempts(before, after)
-        if (
-            before
-            and not after.dropped
-            and (result := result_of(after))
-            and _is_settled(after)
-            and not _is_settled(before)
-        ):
-            for key in (
-                keys.job_results(result.job),
-                *([keys.machine_results(result.machine)] if result.machine else []),
-            ):
-                self._pipe.lpush(key, encode(result)).ltrim(key, 0, REMEMBERED - 1).expire(key, _RESULT_MEMORY)
+        if before and after.attempts:
+            self._update_lessons(before, after)
 
     def flush(self) -> None:
         for (key, field), difference in self._counts.items():
@@ -69,9 +60,25 @@ class IndexWriter:
             self._pipe.sadd(key, after.number)
         for key in was - now:
             self._pipe.srem(key, after.number)
-        if keys.started(after.spec.node) in now - was or (after.current and not (before and before.current)):
+        if keys.under_way(after.spec.node) in now - was:
             self._pipe.incr(keys.turn(after.spec.node))
             self._pipe.hset(keys.LAST_STARTS, f"{after.campaign} {after.spec.node}", after.attempts[-1].started_at)
+
+    def _update_lessons(self, before: Run, after: Run) -> None:
+        node, was, now = after.spec.node, lessons_of(before), lessons_of(after)
+        for result in was + now:
+            for key in (
+                keys.job_results(result.job),
+                *([keys.node_results(node)] if result.tested is not None else []),
+            ):
+                if result not in now:
+                    self._pipe.lrem(key, 1, encode(result))
+                elif result not in was:
+                    self._pipe.lpush(key, encode(result)).ltrim(key, 0, REMEMBERED - 1).expire(key, _RESULT_MEMORY)
+        if after.is_doubtful and not before.is_doubtful and (attempt := after.deciding_attempt):
+            self._pipe.zadd(keys.doubtful(node), {after.number: tested_at_most(attempt)})
+        elif before.is_doubtful and not after.is_doubtful:
+            self._pipe.zrem(keys.doubtful(node), after.number)
 
     def _update_attempts(self, before: Run | None, after: Run) -> None:
         for attempt in after.all_attempts():
@@ -98,14 +105,11 @@ def _place_of(run: Run) -> tuple[str, int] | None:
     return (keys.queue(queue_of(run)), run.rank) if run.can_start else None
 
 
-def _is_settled(run: Run) -> bool:
-    return run.state is State.FINISHED and not any(attempt.open_stages for attempt in run.attempts)
-
-
 def _sets_of(run: Run) -> set[str]:
     membership = {
         keys.ACTIVE: run.is_active,
         keys.TO_SEARCH: any(attempt.needs_search for attempt in run.all_attempts()),
-        keys.started(run.spec.node): run.state is State.STARTED,
+        keys.UNASSESSED: run.needs_assessment,
+        keys.under_way(run.spec.node): run.current is not None,
     }
     return {key for key, belongs in membership.items() if belongs}

@@ -76,7 +76,7 @@ class Keeping:
         on_machines = {machine.reservation.github_id for machine in machines if machine.reservation}
         jobs = {attempt.github.id for run in runs for attempt in run.all_attempts() if attempt.github} - on_machines
         for chunk in in_chunks(
-            [*(keys.run(run.number) for run in runs), *map(keys.ended_job, jobs), *map(keys.sighting, jobs)]
+            [*(keys.run(run.number) for run in runs), *map(keys.ended_job, jobs), *map(keys.stays, jobs)]
         ):
             pipe.unlink(*chunk)
         for chunk in in_chunks([run_id for run in runs for run_id in run.ids]):

@@ -18,6 +18,7 @@ GATES = "hfr:gates"  # hash: "<campaign> <standing> <id>" -> runs
 LAST_STARTS = "hfr:last_starts"  # hash: "<campaign> <node>" -> when it last started a run there
 ACTIVE = "hfr:active"  # set of runs with something under way
 TO_SEARCH = "hfr:sought"  # set of runs with a dispatch to look for
+UNASSESSED = "hfr:unassessed"  # set of runs that need an assessment
 QUEUES = "hfr:queues"  # set of the queue keys that have been used
 NAMES = "hfr:names"  # hash: hfr_id or GitHub run id -> run number
 ROUTES = "hfr:routes"  # hash: workflow -> Route
@@ -49,7 +50,7 @@ WAITING_HOLDS = "hfr:holds:waiting"  # a JSON list of WaitingHolds
 HOLDS = "hfr:holds"  # hash: machine -> Hold
 WANTED = "hfr:wanted"  # hash: machine -> the hfr_id of the experiment to reserve it for
 REMOVALS = "hfr:removals"  # hash: machine -> Removal
-SUSPECTS = "hfr:suspects"  # machines that look faulty
+STREAKS = "hfr:streaks"  # of attempts without a result; absent while there are none
 
 # Management.
 POLICY = "hfr:policy"
@@ -117,9 +118,14 @@ def queue_named(key: bytes) -> RunQueue:
     return RunQueue(campaign, node, workflow_ref, tuple(needs))
 
 
-def started(node: str) -> str:
-    """Set of the node's runs that have not reached a testbed."""
-    return f"hfr:started:{node}"
+def under_way(node: str) -> str:
+    """Set of the node's runs that are started or running."""
+    return f"hfr:under_way:{node}"
+
+
+def doubtful(node: str) -> str:
+    """Sorted set of the node's runs whose failure is a result on a guess, by the seconds that they lasted."""
+    return f"hfr:doubtful:{node}"
 
 
 def turn(node: str) -> str:
@@ -136,8 +142,8 @@ def lock(machine: str) -> str:
     return f"hfr:lock:{machine}"
 
 
-def sighting(github_id: int) -> str:
-    return f"hfr:sighting:{github_id}"
+def stays(github_id: int) -> str:
+    return f"hfr:stays:{github_id}"
 
 
 def ended_job(github_id: int) -> str:
@@ -149,8 +155,8 @@ def job_results(job: str) -> str:
     return f"hfr:results:job:{job}"
 
 
-def machine_results(machine: str) -> str:
-    return f"hfr:results:machine:{machine}"
+def node_results(node: str) -> str:
+    return f"hfr:results:node:{node}"
 
 
 def due(pool: str) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from hfr_celery.core.model.lab import Lab, Testbed
-from hfr_celery.core.model.machines import Machine, OwnFiles, Sighting, Span, unwatched
+from hfr_celery.core.model.machines import Machine, OwnFiles, Span, unwatched
+from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, EndedJob, sole_job_on
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_optional, encode, seconds
@@ -60,9 +61,9 @@ class LabView:
 
         self._redis.transaction(change, keys.lock(machine))
 
-    def sightings(self, github_ids: Sequence[int]) -> dict[int, Sighting]:
-        found = self._redis.mget(map(keys.sighting, github_ids)) if github_ids else []
-        return {github_id: decode(raw, Sighting) for github_id, raw in zip(github_ids, found, strict=True) if raw}
+    def stays(self, github_ids: Sequence[int]) -> dict[int, list[Stay]]:
+        found = self._redis.mget(map(keys.stays, github_ids)) if github_ids else []
+        return {github_id: decode(raw, list[Stay]) for github_id, raw in zip(github_ids, found, strict=True) if raw}
 
     def ended_jobs_on(self, machines: Mapping[str, Machine]) -> dict[str, tuple[int, EndedJob]]:
         """The machines that an ended job of ours still holds, with that job's GitHub id."""

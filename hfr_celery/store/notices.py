@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 from hfr_celery.core.forecast.summary import CampaignForecast
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.placement.suspects import Suspect
 from hfr_celery.store import keys
-from hfr_celery.store.codec import Client, decode, decode_hash, decode_optional, encode, text_hash
+from hfr_celery.store.codec import Client, decode, decode_hash, encode, text_hash
 
 _REFUSALS_KEPT = 20
 
@@ -52,12 +51,6 @@ class Notices:
 
     def forecasts(self) -> dict[str, CampaignForecast]:
         return decode_hash(self._redis.hgetall(keys.FORECASTS), CampaignForecast)
-
-    def set_suspects(self, suspects: list[Suspect]) -> None:
-        self._redis.set(keys.SUSPECTS, encode(suspects))
-
-    def suspects(self) -> list[Suspect]:
-        return decode_optional(self._redis.get(keys.SUSPECTS), list[Suspect]) or []
 
     def told(self) -> set[str]:
         return {event.decode() for event in self._redis.smembers(keys.NOTIFIED)}

@@ -1,6 +1,6 @@
 """What the watcher is asked to do on the machines."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TypeVar
 
 from hfr_celery.core.model.holds import Hold, Holds, WaitingHold
@@ -54,6 +54,12 @@ class Orders:
     def hold(self, machine: str, hold: Hold) -> None:
         """Unless the machine has one already."""
         self.change_holds(lambda holds: holds.placed.setdefault(machine, hold))
+
+    def end_automatic_holds(self, machines: Collection[str]) -> None:
+        def end(holds: Holds) -> None:
+            holds.placed = {name: h for name, h in holds.placed.items() if not (h.is_automatic and name in machines)}
+
+        self.change_holds(end)
 
     def end_hold(self, machine: str, hold: Hold) -> None:
         self._withdraw(keys.HOLDS, machine, hold)

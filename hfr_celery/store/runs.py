@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hfr_celery.core.campaigns.gates import Gate, GateKey, gate_of
-from hfr_celery.core.forecast.durations import Result
 from hfr_celery.core.model.campaigns import Campaign, Tally
 from hfr_celery.core.model.runs import EXPERIMENTS, Event, Run, State
 from hfr_celery.core.placement.capacity import Candidate
@@ -68,8 +67,8 @@ class Runs:
     def to_search(self) -> list[int]:
         return self._members(keys.TO_SEARCH)
 
-    def started(self, nodes: Iterable[str]) -> list[int]:
-        return self._members(*map(keys.started, nodes))
+    def under_way_on(self, nodes: Iterable[str]) -> list[int]:
+        return self._members(*map(keys.under_way, nodes))
 
     def numbers_of(self, ids: Sequence[str | int]) -> dict[str | int, int]:
         """The runs that these hfr_ids and GitHub run ids belong to."""
@@ -134,12 +133,6 @@ class Runs:
         queues = (keys.queue(queue) for queue in self.open_queues() if queue.node in nodes)
         return sum(self._redis.zcount(queue, "-inf", f"({run.rank}") for queue in queues)
 
-    def results_of_jobs(self, jobs: Iterable[str]) -> dict[str, list[Result]]:
-        return self._results({job: keys.job_results(job) for job in jobs})
-
-    def results_on_machines(self, machines: Iterable[str]) -> dict[str, list[Result]]:
-        return self._results({machine: keys.machine_results(machine) for machine in machines})
-
     def latest_cursor(self) -> str:
         latest = self._redis.xrevrange(keys.CHANGES, count=1)
         return str(latest[0][0].decode()) if latest else "0-0"
@@ -170,12 +163,6 @@ class Runs:
 
     def _members(self, *sets: str) -> list[int]:
         return sorted(map(int, self._redis.sunion(*sets)))
-
-    def _results(self, lists: dict[str, str]) -> dict[str, list[Result]]:
-        pipe = self._redis.pipeline(transaction=False)
-        for key in lists.values():
-            pipe.lrange(key, 0, -1)
-        return {name: [decode(raw, Result) for raw in found] for name, found in zip(lists, pipe.execute(), strict=True)}
 
 
 def _gates(campaigns: Sequence[Campaign], stored: dict[bytes, bytes]) -> dict[GateKey, Gate]:

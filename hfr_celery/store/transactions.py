@@ -1,6 +1,6 @@
 """Load, decide, and commit on condition that nothing has changed: the only way in which a run is altered."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -34,7 +34,7 @@ class Claim(NamedTuple):
     machine: str
     hfr_id: str
     node: str
-    for_experiment: bool
+    is_real: bool  # the watcher makes a real reservation for it
 
 
 class Transaction:
@@ -43,10 +43,17 @@ class Transaction:
         self._runs: dict[int, Run] = {}
         self._raw: dict[int, bytes] = {}
         self._guarded: dict[str, bytes | None] = {}
+        self._tracked: dict[str, Callable[[], bytes | None]] = {}
 
-    def guard(self, guarded: Sequence[str]) -> None:
-        """Commit only if these keys stay as they are now."""
-        self._guarded.update(zip(guarded, self._redis.mget(guarded), strict=True))
+    def guard(self, guarded: Sequence[str]) -> list[bytes | None]:
+        """Commit only if these keys stay as they are now. Gives their values."""
+        values: list[bytes | None] = self._redis.mget(guarded)
+        self._guarded.update(zip(guarded, values, strict=True))
+        return values
+
+    def track(self, guarded: str, value: Callable[[], bytes | None]) -> None:
+        """Commit a guarded key's new value too. None deletes it."""
+        self._tracked[guarded] = value
 
     def guard_order(self, campaign: Campaign) -> None:
         """Commit only while the order that this record names is still being applied."""
@@ -64,7 +71,8 @@ class Transaction:
     def commit(self, conditions: Conditions | None = None) -> list[Change]:
         """Also stores the blocks that the rules have set or lifted in `conditions`."""
         encoded = {number: raw for number, run in self._runs.items() if (raw := encode(run)) != self._raw[number]}
-        if not encoded:
+        values = {key: new for key, value in self._tracked.items() if (new := value()) != self._guarded[key]}
+        if not (encoded or values):
             if conditions and conditions.changed_scopes:
                 with self._redis.pipeline() as pipe:
                     write_blocks(pipe, conditions)
@@ -86,8 +94,9 @@ class Transaction:
                 reopened = _watch_campaigns(pipe, revived) if revived else []
                 pipe.multi()
                 _move_locks(pipe, found, released, taken)
-                pipe.mset({keys.run(number): raw for number, raw in encoded.items()})
-                _write_derived(pipe, changes)
+                _write(pipe, values | {keys.run(number): raw for number, raw in encoded.items()})
+                if changes:
+                    _write_derived(pipe, changes)
                 if conditions:
                     write_blocks(pipe, conditions)
                 for campaign in reopened:
@@ -98,6 +107,13 @@ class Transaction:
         return changes
 
 
+def _write(pipe: Client, values: dict[str, bytes | None]) -> None:
+    if kept := {key: value for key, value in values.items() if value is not None}:
+        pipe.mset(kept)
+    for key in values.keys() - kept.keys():
+        pipe.delete(key)
+
+
 def _watch_campaigns(pipe: Client, names: Iterable[str]) -> list[Campaign]:
     pipe.watch(keys.CAMPAIGNS)
     return [decode(raw, Campaign) for raw in pipe.hmget(keys.CAMPAIGNS, list(names)) if raw]
@@ -105,7 +121,7 @@ def _watch_campaigns(pipe: Client, names: Iterable[str]) -> list[Campaign]:
 
 def _claims(runs: Iterable[Run]) -> set[Claim]:
     return {
-        Claim(attempt.claim, attempt.hfr_id, run.spec.node, run.spec.is_experiment)
+        Claim(attempt.claim, attempt.hfr_id, run.spec.node, run.wants_reservation)
         for run in runs
         if (attempt := run.current) and attempt.claim
     }
@@ -121,9 +137,9 @@ def _move_locks(pipe: Client, owners: dict[str, bytes | None], released: set[Cla
             raise ConflictError
         owners[lock] = claim.hfr_id.encode()
         pipe.set(lock, claim.hfr_id).incr(keys.turn(claim.node))
-        if claim.for_experiment:
+        if claim.is_real:
             pipe.hset(keys.WANTED, claim.machine, claim.hfr_id)
-    if any(claim.for_experiment for claim in released | taken):
+    if any(claim.is_real for claim in released | taken):
         wake_watcher(pipe)
 
 

@@ -6,12 +6,13 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from hfr_celery.core.model.lab import Testbed
-from hfr_celery.core.model.machines import Machine, Sighting, Span
+from hfr_celery.core.model.machines import Machine, Span
+from hfr_celery.core.model.stays import Stay, changed_stays, merged
 from hfr_celery.core.placement.lease import LEASE_SECONDS
 from hfr_celery.store import keys
-from hfr_celery.store.codec import DAY, Client, decode_hash, encode
+from hfr_celery.store.codec import DAY, Client, decode_hash, decode_optional, encode
 
-_SIGHTING_MEMORY = 7 * DAY
+_STAY_MEMORY = 35 * DAY  # as long as GitHub lets a run last
 _MOST_SPANS = 200_000
 
 _LEASE_KEYS = (keys.WATCHER, keys.WATCHED_AT, keys.UNWATCHED, keys.WATCHER_RENEWAL)
@@ -70,7 +71,10 @@ class Watching:
 
         def write(pipe: Client) -> None:
             is_replaced = pipe.get(keys.WATCHER) not in (None, watcher.encode())
+            stays = _stays_after(pipe, observations)
             pipe.multi()
+            for github_id, its_stays in stays.items():
+                pipe.set(keys.stays(github_id), encode(its_stays), ex=_STAY_MEMORY)
             for observation in observations:
                 if not is_replaced:
                     pipe.hset(keys.MACHINES, observation.name, encode(observation.after))
@@ -83,18 +87,19 @@ def _record_past(pipe: Client, name: str, before: Machine | None, after: Machine
     earlier = before.reservation if before else None
     if before and before.problem is not None and after.problem is None:
         _add_span(pipe, Span(name, before.since, at, None))
-    if earlier != after.reservation:
-        if earlier:
-            _add_span(pipe, Span(name, earlier.since, at, earlier.files))
-            _remember(pipe, earlier.github_id, Sighting(name, at))
-        if after.reservation:
-            _remember(pipe, after.reservation.github_id, Sighting(name))
+    if earlier and earlier != after.reservation:
+        _add_span(pipe, Span(name, earlier.since, at, earlier.files))
+
+
+def _stays_after(pipe: Client, observations: Sequence[Observation]) -> dict[int, list[Stay]]:
+    changes = [change for observation in observations for change in changed_stays(*observation)]
+    ids = list({github_id for github_id, _ in changes})
+    stored = pipe.mget(map(keys.stays, ids)) if ids else []
+    stays = {github_id: decode_optional(raw, list[Stay]) or [] for github_id, raw in zip(ids, stored, strict=True)}
+    for github_id, change in changes:
+        stays[github_id] = merged(stays[github_id], change)
+    return stays
 
 
 def _add_span(pipe: Client, span: Span) -> None:
     pipe.xadd(keys.SPANS, {"span": encode(span)}, maxlen=_MOST_SPANS)
-
-
-def _remember(pipe: Client, github_id: int | None, sighting: Sighting) -> None:
-    if github_id is not None:
-        pipe.set(keys.sighting(github_id), encode(sighting), ex=_SIGHTING_MEMORY)

@@ -6,7 +6,7 @@ from hfr_celery.core.model.runs import State
 from hfr_celery.queues import Task
 from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import leftovers, management, scheduler
+from hfr_celery.service.control import assessing, leftovers, management, scheduler
 from hfr_celery.service.github import availability, calls, search
 from hfr_celery.service.monitor import exporting, monitoring
 from hfr_celery.tasks.base import hint
@@ -28,6 +28,17 @@ def transition(context: ServiceContext, run: int, source: str, target: str, reas
 def schedule(context: ServiceContext, node: str) -> None:
     scheduler.schedule(context, node)
     finishing.finish_soon(context)
+
+
+@hint(Task.ASSESS)
+def assess(context: ServiceContext) -> None:
+    assessing.assess(context)
+    finishing.finish_soon(context)
+
+
+@hint(Task.FOLLOW)
+def follow(context: ServiceContext, run: int) -> None:
+    calls.offer(context, context.store.runs.each([run]), context.store.control.conditions())
 
 
 @hint(Task.ADVANCE)

@@ -1,34 +1,60 @@
-"""What must hold after every step, and at the end."""
+"""Random campaigns, and what must hold in them after every step and at the end."""
 
 import random
 from collections import Counter
 from itertools import pairwise
 
 from hfr_celery.core.lifecycle.states import TRANSITIONS
-from hfr_celery.core.model.runs import Conclusion, State
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.runs import Conclusion, Run, Spec, StageName, State
 from tests.campaign_simulation.manager import Manager
-from tests.campaign_simulation.world import SLOT_NODE, World
+from tests.campaign_simulation.world import BUILD_FAULTS, SLOT_NODE, World
 
-TROUBLES = (
-    *("failure", "cancelled", "killed", "odd", "stuck", "deaf", "immortal", "deleted", "re-runs by hand"),
-    *("outages", "lost requests", "lost replies", "refusals", "old server", "very late titles"),
-    *("other people", "hidden machines", "crashes", "lost tasks", "dying workers", "aborts", "holds", "operator"),
-)
+SPOILERS = {*BUILD_FAULTS, "faulty machines", "uncalibrated machines", "lost runners", "startup failures"}
+# HFR gets every run its result through any of these.
+PASSING = {
+    *("outages", "rate limits", "refused tokens", "blocked workflows", "failed requests", "lost requests"),
+    *("lost replies", "old server", "crashes", "commit conflicts", "failure", "killed", "odd"),
+}
 # With none of these, HFR knows enough to keep every job from waiting.
-SURPRISES = {"other people", "re-runs by hand", "very late titles", "holds", "hidden machines"}
-LONGEST = 5000
+SURPRISES = {
+    *("other people", "re-runs by hand", "very late titles", "holds", "hidden machines", "reboots"),
+    *(
+        "faulty machines",
+        "uncalibrated machines",
+        "broken builds",
+    ),  # a hold may take the machine that a job is heading for
+}
+TROUBLES = sorted(
+    {*SPOILERS, *PASSING, *SURPRISES, "cancelled", "stuck", "deaf", "immortal", "deleted", "time-outs", "refusals"}
+    | {"edited workflows", "lost tasks", "dying workers", "aborts", "operator"}
+)
+LONGEST = 10_000
+
+
+def random_runs(rng, lab):
+    def spec(node):
+        if rng.random() < 0.15:
+            return Spec(node, "experiment", stages=(StageName.EXPERIMENT,))
+        steps = rng.choice([(), (), (), (StageName.BEFORE,), (StageName.BEFORE, StageName.AFTER)])
+        return Spec(node, "run", "workflow", "master", {"suite": rng.choice("xyz")}, stages=steps, estimate=estimate)
+
+    nodes, estimate = [*lab.nodes, *lab.nodes, SLOT_NODE], rng.choice([None, 16])
+    return [Run(number, spec(rng.choice(nodes)), rng.randint(1, 3)) for number in range(rng.randint(1, 12))]
 
 
 def play(seed):
     """One campaign. Returns the transitions that it made."""
     rng = random.Random(seed)
-    world = World.at_random(rng, set(rng.sample(TROUBLES, rng.choice([0, 1, 2, 4, 8, len(TROUBLES)]))))
-    manager = Manager(world)
+    world = World.at_random(rng, set(rng.sample(TROUBLES, rng.choice([0, 1, 1, 2, 2, 4, 8, len(TROUBLES)]))))
+    policy = Policy(2, 5, 40, rng.random() < 0.7, rng.randint(0, 2), 2, slots={SLOT_NODE: 2})
+    manager = Manager(world, policy, random_runs(rng, world.lab))
     while not manager.is_done:
         assert world.now < LONGEST, "the campaign does not end"
         world.step()
         for _ in manager.work():
             check_step(manager)
+        check_jobs_in_progress(manager)
     check_end(manager)
     return {(event.source, event.target) for run in manager.runs for event in run.history}
 
@@ -37,9 +63,10 @@ def check_step(manager):
     claims = [(run, attempt) for run in manager.runs for attempt in run.all_attempts() if attempt.claim]
     assert len({attempt.claim for _, attempt in claims}) == len(claims), "a machine is claimed twice"
     assert all(attempt is run.current for run, attempt in claims), "a claim has outlived its attempt"
-    assert max(manager.posts.values(), default=1) == 1, "an attempt was dispatched twice"
+    assert max(manager.requests.posts.values(), default=1) == 1, "an attempt was dispatched twice"
     for job in manager.world.live:
-        assert not job.machine or manager.world.reservations.get(job.machine) == (job.file,), "a live job is evicted"
+        is_in_place = manager.world.reservations.get(job.machine) == (job.file,)
+        assert not job.machine or job.lost_reservation or is_in_place, "a live job is evicted"
     for run in manager.runs:
         assert run.state is not State.CANCELED, "a run rests in a passing state"
         assert not run.history or run.history[-1].target is run.state, "a change is missing from the history"
@@ -48,31 +75,40 @@ def check_step(manager):
         assert run.re_runs <= manager.policy.max_re_runs
 
 
+def check_jobs_in_progress(manager):
+    """Those that HFR follows, and that are neither done with their testbed nor being cancelled."""
+    world = manager.world
+    followed = {run.current.hfr_id for run in manager.runs if run.current and not run.current.stop}
+    jobs = [job for job in world.live if job.hfr_id in followed and job.node != SLOT_NODE and job.phase != "publishing"]
+    machines = len(world.lab.on_machine)
+    is_misled = world.troubles & {"very late titles", "hidden machines", "reboots"}
+    assert len(jobs) <= (2 * machines + 1 if is_misled else machines + 1), "too many jobs are in progress"
+
+
 def check_end(manager):
     world = manager.world
     for run in manager.runs:
         assert all(earlier.target is later.source for earlier, later in pairwise(run.history))
-        assert all(e.source is e.target or (e.source, e.target) in TRANSITIONS for e in run.history), (
-            "illegal transition"
-        )
-    worked = Counter(manager.run_of[job.hfr_id] for job in world.jobs.values() if job.hfr_id and job.did_the_work)
-    for run in manager.runs:
-        if run.number in manager.restarted or run.spec.is_experiment:
-            continue
-        # A run that stays hidden for longer than settle_time cannot be told from one that was never made.
-        assert worked[run.number] <= 1 or world.troubles & {"very late titles", "deleted"}, "a run was doubled"
-        if run.conclusion is Conclusion.SUCCESS and run.attempts[-1].github and "re-runs by hand" not in world.troubles:
-            assert worked[run.number], "a run is reported done that never ran"
+        moves = {(event.source, event.target) for event in run.history if event.source is not event.target}
+        assert moves <= TRANSITIONS, "illegal transition"
+    check_results(manager)
     if not world.troubles & SURPRISES:
         assert not any(job.waited for job in world.jobs.values() if job.node != SLOT_NODE), "an executor waited"
-    if world.troubles <= {
-        "outages",
-        "lost requests",
-        "lost replies",
-        "old server",
-        "crashes",
-        "failure",
-        "killed",
-        "odd",
-    }:
-        assert all(run.conclusion is Conclusion.SUCCESS for run in manager.runs), "a run was lost"
+    if world.troubles <= PASSING:
+        assert all(run.has_result for run in manager.runs), "a run was lost"
+
+
+def check_results(manager):
+    world, run_of = manager.world, manager.requests.run_of
+    tested = {job.hfr_id for job in world.jobs.values() if job.hfr_id and job.did_the_work}
+    worked = Counter(run_of[hfr_id] for hfr_id in tested)
+    for run in manager.runs:
+        if "re-runs by hand" not in world.troubles:
+            assert not any(a.no_result and a.hfr_id in tested for a in run.attempts), "a result was discarded"
+        if run.number in manager.operator.restarted or run.spec.is_experiment:
+            continue
+        # A run that stays hidden for longer than settle_time cannot be told from one that was never made.
+        assert worked[run.number] <= 1 or world.troubles & {"very late titles", "deleted"}, "a result was repeated"
+        is_reported_done = run.conclusion is Conclusion.SUCCESS and run.has_result and not run.is_doubtful
+        if is_reported_done and not world.troubles & {"re-runs by hand", "hidden machines", "reboots"}:
+            assert worked[run.number] or run.spec.node == SLOT_NODE, "a run is reported done that never tested"

@@ -1,12 +1,15 @@
 """The reasons for which HFR holds back, and what each one stops."""
 
+import hashlib
 from dataclasses import dataclass, field
 from enum import StrEnum
+
+from msgspec.structs import replace
 
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import EXPERIMENTS
+from hfr_celery.core.model.runs import EXPERIMENTS, Run, Spec
 
 
 class BlockKind(StrEnum):
@@ -16,6 +19,9 @@ class BlockKind(StrEnum):
     LOST_RUNS = "lost-runs"  # GitHub accepts dispatches whose runs cannot be found
     PAUSE = "pause"  # by the operator; its subject is a node, or empty for all
     WORKFLOW = "workflow"  # it cannot be dispatched; its subject is a `Spec.workflow_ref`
+    JOB_BRAKE = "job-brake"
+    NODE_BRAKE = "node-brake"  # for one workflow's runs on the node
+    WORKFLOW_BRAKE = "workflow-brake"
 
     @property
     def stops_requests(self) -> bool:
@@ -34,8 +40,27 @@ class BlockKind(StrEnum):
         """The key under which a block is kept. There is at most one for each kind and subject."""
         return f"{self}:{subject}" if subject else self.value
 
+    def brake_subject(self, spec: Spec) -> str:
+        """That of a narrower brake begins with that of each wider one."""
+        if self is BlockKind.JOB_BRAKE:
+            return f"{BlockKind.NODE_BRAKE.brake_subject(spec)} {_job_digest(spec)}"
+        return _wide_subject(spec.workflow_ref, spec.node if self is BlockKind.NODE_BRAKE else None)
+
 
 _STOPPING_REQUESTS = (BlockKind.RATE_LIMIT, BlockKind.OUTAGE, BlockKind.ACCESS)
+BRAKES = (BlockKind.JOB_BRAKE, BlockKind.NODE_BRAKE, BlockKind.WORKFLOW_BRAKE)  # from the narrowest
+
+
+def brake_scopes(spec: Spec) -> list[str]:
+    return [kind.scope(kind.brake_subject(spec)) for kind in BRAKES]
+
+
+def _wide_subject(workflow_ref: str, node: str | None) -> str:
+    return (workflow_ref or "experiments") + ("" if node is None else f" {node}")
+
+
+def _job_digest(spec: Spec) -> str:
+    return hashlib.sha256(repr(spec.job_identity).encode()).hexdigest()[:12]
 
 
 class Block(Record):
@@ -45,6 +70,9 @@ class Block(Record):
     until: float | None = None  # when HFR tries again; None: not until the block is lifted
     strikes: int = 0  # how many tries in a row have met its cause
     subject: str = ""
+    node: str | None = None  # to which a brake is confined
+    trial_at: float = 0.0  # when a brake may let the next run through
+    trial: int | None = None  # the run that it lets through
 
     @property
     def scope(self) -> str:
@@ -75,6 +103,9 @@ class Conditions:
             self.blocks[block.scope] = block
             self.changed_scopes.add(block.scope)
 
+    def change_block(self, block: Block, **changes: object) -> None:
+        self.set_block(replace(block, **changes))
+
     def lift(self, block: Block | None) -> None:
         if block and self.blocks.pop(block.scope, None):
             self.changed_scopes.add(block.scope)
@@ -96,11 +127,30 @@ class Conditions:
         return max(self.recovered_at, limit.until or 0.0 if limit else 0.0)
 
     def start_block(self, node: str, workflow_ref: str) -> Block | None:
-        """Why no run of this node and workflow may start."""
+        """Why no run of this node and workflow may start. A brake is not among the reasons, as it lets some through."""
         paused = self.holding(BlockKind.PAUSE) or self.holding(BlockKind.PAUSE, node)
         if paused or workflow_ref == EXPERIMENTS:
             return paused
         return self.github_block or self.holding(BlockKind.LOST_RUNS) or self.holding(BlockKind.WORKFLOW, workflow_ref)
+
+    @property
+    def brakes(self) -> list[Block]:
+        return [block for block in self.blocks.values() if block.kind in BRAKES]
+
+    def brake_on(self, spec: Spec) -> Block | None:
+        """At most one brake covers a run."""
+        return next(filter(None, map(self.blocks.get, brake_scopes(spec))), None) if self.brakes else None
+
+    def brakes_all(self, node: str, workflow_ref: str) -> Block | None:
+        """The brake that covers every run of this node and workflow."""
+        on_node = self.block_of(BlockKind.NODE_BRAKE, _wide_subject(workflow_ref, node))
+        return on_node or self.block_of(BlockKind.WORKFLOW_BRAKE, _wide_subject(workflow_ref, None))
+
+    def run_block(self, run: Run) -> Block | None:
+        """Why this run may not start."""
+        brake = self.brake_on(run.spec)
+        is_trial = brake and brake.trial == run.number and not run.needs_assessment
+        return self.start_block(run.spec.node, run.spec.workflow_ref) or (None if is_trial else brake)
 
     def slots_of(self, node: str) -> int | None:
         return self.policy.slots_of(node, self.lab)

@@ -15,8 +15,8 @@ def pause(conditions: Conditions, nodes: Sequence[str] = ()) -> None:
 
 
 def resume(conditions: Conditions, nodes: Sequence[str] = ()) -> None:
-    """End the pauses of these nodes, or every block that a person can end."""
+    """End the pauses and brakes of these nodes, or every block that a person can end."""
     for block in list(conditions.blocks.values()):
-        is_chosen = block.kind is BlockKind.PAUSE and block.subject in nodes
+        is_chosen = (block.subject if block.kind is BlockKind.PAUSE else block.node) in nodes
         if is_chosen if nodes else not block.kind.stops_requests:
             conditions.lift(block)

@@ -111,7 +111,9 @@ def _names_to_tell(old: JobFindings, new: JobFindings, combine: Callable[[set[st
 
 
 def _usual_seconds(job: Job) -> float | None:
-    return usual_seconds([result for run in job.runs if (result := result_of(run))])
+    return usual_seconds(
+        [result for run in job.runs if (attempt := run.deciding_attempt) and (result := result_of(run.spec, attempt))]
+    )
 
 
 def _ratio(move: DurationMove) -> float:

@@ -2,12 +2,17 @@
 
 from collections.abc import Callable, Iterable
 from enum import Enum, auto
+from math import inf
 from typing import NamedTuple
 
+from hfr_celery.core import phrases
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages, states
+from hfr_celery.core.lifecycle.timing import began_testing_at
 from hfr_celery.core.model.machines import Machine, watched_since
-from hfr_celery.core.model.runs import Attempt, Run, State, Stop, StopKind
+from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, StageName, State, Stop, StopKind
+
+_SHORTEST_PAUSE, _PAUSE_GROWTH = 0.3, 0.25
 
 
 class Call(Enum):
@@ -33,16 +38,29 @@ def next_action(run: Run, conditions: Conditions) -> Action | None:
         stop = attempt.stop
         if stop and stop.asked_at is None:
             return Action(Call.CANCEL, attempt)
-        if attempt.read_after < conditions.ticked_at:
+        if attempt.read_after < conditions.ticked_at or (next_hurried_read(attempt) or inf) <= conditions.now:
             return Action(Call.READ, attempt)
         if stop and not stop.accepted and (stop.asked_at or 0) < conditions.ticked_at:
             return Action(Call.CANCEL, attempt)
     return None
 
 
+def hurry(attempt: Attempt, now: float) -> None:
+    """Something waits for its end, which may be near, so it is read between ticks for a while."""
+    attempt.hurry_since, attempt.read_after = now, min(attempt.read_after, now)
+
+
+def next_hurried_read(attempt: Attempt) -> float | None:
+    """The pauses grow with the wait, until the ticks come sooner. A read that shows no change costs no quota."""
+    if attempt.hurry_since is None or attempt.trouble:
+        return None
+    last = max(attempt.read_after, attempt.hurry_since)
+    return last + max(_SHORTEST_PAUSE, _PAUSE_GROWTH * (last - attempt.hurry_since))
+
+
 def may_dispatch(run: Run, attempt: Attempt, conditions: Conditions) -> bool:
     is_ready = attempt is run.current and is_unsent(run) and not (attempt.open_stages or attempt.stop or run.paused)
-    return is_ready and not conditions.start_block(run.spec.node, run.spec.workflow_ref)
+    return is_ready and not conditions.run_block(run)
 
 
 def is_unsent(run: Run) -> bool:
@@ -50,14 +68,17 @@ def is_unsent(run: Run) -> bool:
 
 
 def has_timers(run: Run) -> bool:
-    return run.state is State.STARTED or any(attempt.open_stages for attempt in run.attempts)
+    has_timeout = run.current is not None and run.spec.timeout is not None
+    return _is_waiting(run) or has_timeout or any(attempt.open_stages for attempt in run.attempts)
 
 
 def check_timers(run: Run, conditions: Conditions, machines_of: Callable[[str], Iterable[Machine]]) -> None:
     """Apply the rules that need no report from anybody. Runs on every tick."""
     stages.check_leases(run, conditions)
     attempt = run.current
-    if attempt and run.state is State.STARTED and not attempt.stop:
+    if run.spec.timeout is not None:
+        _check_timeout(run, run.spec.timeout, conditions.now)
+    if attempt and _is_waiting(run) and not attempt.stop:
         waited = attempt.waited.look(conditions.now, _waiting_counts_since(run, conditions, machines_of(run.spec.node)))
         if waited > conditions.policy.max_waiting_time:
             attempt.stop = Stop(StopKind.WAITED_TOO_LONG, "it has had no testbed for max_waiting_time")
@@ -72,13 +93,32 @@ def end_locally(run: Run, conditions: Conditions) -> None:
     if attempt.stop:
         states.cancel(run, conditions.policy, conditions.now, attempt.stop.reason)
     elif is_unsent(run) and not (attempt.stages and conditions.github_block):  # then no other job could use its machine
-        block = conditions.start_block(run.spec.node, run.spec.workflow_ref)
+        block = conditions.run_block(run)
         if block or run.paused:
             states.withdraw(run, conditions.now, f"not dispatched: {block.reason if block else 'it is paused'}")
 
 
+def _is_waiting(run: Run) -> bool:
+    """It has yet to reach a testbed, or has given one back."""
+    absence = run.current and run.current.absence
+    return run.state is State.STARTED or bool(absence and absence.kind is AbsenceKind.MAY_BE_LOOKING)
+
+
+def _check_timeout(run: Run, timeout: float, now: float) -> None:
+    reason = f"it has lasted longer than its timeout of {phrases.span(timeout)}"
+    for attempt in run.attempts:
+        for name, stage in attempt.open_stages:
+            if stage.worker and not stage.cancels and now - (stage.taken_at or now) > timeout:
+                stage.cancels = 1
+                states.note(run, now, f"its {name} steps are cancelled: {reason}", attempt)
+                if name is not StageName.AFTER:
+                    attempt.stop = attempt.stop or Stop(StopKind.TIME_LIMIT, reason)
+    if (current := run.current) and current.github and now - (began_testing_at(current) or now) > timeout:
+        current.stop = current.stop or Stop(StopKind.TIME_LIMIT, reason)
+
+
 def _waiting_counts_since(run: Run, conditions: Conditions, machines: Iterable[Machine]) -> float | None:
-    if is_unsent(run) and (run.paused or conditions.start_block(run.spec.node, run.spec.workflow_ref)):
+    if is_unsent(run) and (run.paused or conditions.run_block(run)):
         return None
     watched = watched_since(machines, run.attempts[-1].started_at)
     github = 0.0 if run.spec.is_experiment else conditions.github_up_since

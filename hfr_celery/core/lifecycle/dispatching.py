@@ -3,16 +3,20 @@
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.blocking.failures import Failure, FailureKind
-from hfr_celery.core.lifecycle import states
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, Stop, StopKind, WorkflowRun
+from hfr_celery.core.lifecycle import actions, states
+from hfr_celery.core.model.no_results import Cause, NoResult
+from hfr_celery.core.model.runs import Attempt, Conclusion, Route, Run, State, Stop, StopKind, WorkflowRun
 
 STRAY_SEARCH_TIME = 24 * 3600
 _UNTITLED_PATIENCE = 3
 
 
-def mark_sent(attempt: Attempt, id_input: str, now: float) -> None:
-    """Stored before the request leaves. From here on the attempt is never sent again."""
-    attempt.sent_at, attempt.id_input = now, id_input
+def begin(run: Run, attempt: Attempt, conditions: Conditions, route: Route) -> bool:
+    """Whether the dispatch may leave. This is stored before it does, and the attempt is never sent again."""
+    if not actions.may_dispatch(run, attempt, conditions):
+        return False
+    attempt.sent_at, attempt.id_input, attempt.github_time_limit = conditions.now, route.id_input, route.time_limit
+    return True
 
 
 def accepted(run: Run, attempt: Attempt, made: WorkflowRun | None, conditions: Conditions) -> None:
@@ -39,6 +43,7 @@ def failed(run: Run, attempt: Attempt, conditions: Conditions, failure: Failure,
     if github_works:
         failures.workflow_failed(conditions, run.spec.workflow_ref, failure.message)
     if is_followed and failure.kind is FailureKind.INPUTS_REFUSED:
+        attempt.no_result = NoResult(Cause.REFUSED, failure.message)
         states.finish(run, Conclusion.GHA_FAILURE, conditions.policy.verdict_on_error, now, failure.message)
     elif is_followed:
         states.withdraw(run, now, failure.message)
@@ -62,6 +67,8 @@ def found(run: Run, attempt: Attempt, conditions: Conditions, made: WorkflowRun)
         failures.run_was_seen(conditions)
     # Nothing happens to a run in its first moments, and a read that shows a change costs quota.
     attempt.read_after = 0.0 if made.status else conditions.now + conditions.policy.tick_interval / 2
+    if conditions.brake_on(run.spec):
+        actions.hurry(attempt, conditions.now)  # a brake waits to learn how its trial fares
     if attempt is not run.current:
         _turned_up(run, attempt, made, conditions.now)
 

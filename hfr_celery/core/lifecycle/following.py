@@ -1,24 +1,59 @@
 """What GitHub's and the lab's reports about a dispatched attempt mean for its run."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import states
-from hfr_celery.core.model.lab import Lab, is_hostless
-from hfr_celery.core.model.machines import Sighting
+from hfr_celery.core.lifecycle import absences, cancellations, states
+from hfr_celery.core.model.job_endings import JobEnding
+from hfr_celery.core.model.lab import is_hostless
 from hfr_celery.core.model.records import Stopwatch
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, StopKind, Trouble, WorkflowRun
+from hfr_celery.core.model.stays import Stay, is_newer
 from hfr_celery.core.model.verdicts import of_conclusion
 
 
-def record_sighting(run: Run, attempt: Attempt, sighting: Sighting, lab: Lab, now: float) -> None:
-    """The attempt's job was seen on a machine, whichever one it had claimed."""
-    if attempt.ended_at is not None:
+class Reading(NamedTuple):
+    """One read of an attempt's run, and what the lab had shown of its job by then."""
+
+    report: WorkflowRun | None  # None: a working GitHub knows no such run
+    etag: str
+    ending: JobEnding | None
+    stays: Sequence[Stay]
+    after: float  # the attempt's `read_after` when the read began
+
+
+def needs_ending(report: WorkflowRun) -> bool:
+    return report.conclusion in ("failure", "cancelled", "timed_out")
+
+
+def read(run: Run, attempt: Attempt, conditions: Conditions, reading: Reading) -> None:
+    record_stays(run, attempt, reading.stays, conditions)
+    if attempt.read_after != reading.after or attempt.ended_at is not None:
+        return  # another worker has read it meanwhile, maybe later than this one
+    if reading.report:
+        attempt.ending = reading.ending
+        reported(run, attempt, reading.report, reading.etag, conditions)
+    else:
+        denied(run, attempt, conditions)
+
+
+def record_stays(run: Run, attempt: Attempt, stays: Sequence[Stay], conditions: Conditions) -> None:
+    """Follow the attempt's job to wherever it was seen, whichever machine it had claimed."""
+    if attempt.ended_at is not None or not is_newer(stays, attempt.stays):
         return
-    attempt.claim, attempt.machine, attempt.released_at = None, sighting.machine, sighting.until
-    if sighting.machine in lab.on_machine:
-        attempt.testbed = lab.testbed_name(sighting.machine, run.spec.node)
+    earlier, stay, lab, now = attempt.stays[-1:], stays[-1], conditions.lab, conditions.now
+    attempt.stays, attempt.machine, attempt.released_at = list(stays), stay.machine, stay.until
+    attempt.claim, attempt.reserves, attempt.absence = None, False, None
+    if stay.machine in lab.on_machine:
+        attempt.testbed = lab.testbed_name(stay.machine, run.spec.node)
     if attempt is run.current and run.state is State.STARTED:
         _begin_running(run, attempt, now, f"seen on {attempt.testbed}")
+    elif earlier and (earlier[0].machine, earlier[0].since) != (stay.machine, stay.since):
+        _end_waiting(attempt)
+        if earlier[0].machine != stay.machine:
+            states.note(run, now, f"it has moved to {attempt.testbed}", attempt)
 
 
 def reported(run: Run, attempt: Attempt, report: WorkflowRun, etag: str, conditions: Conditions) -> None:
@@ -32,6 +67,7 @@ def reported(run: Run, attempt: Attempt, report: WorkflowRun, etag: str, conditi
         attempt.is_dead = True
         _completed(run, attempt, report, conditions)
         return
+    absences.still_in_progress(attempt)
     on_slot = conditions.slots_of(run.spec.node) is not None
     is_unseen = on_slot or is_hostless(attempt.claim or "")  # no reservation will show that its job has landed
     if is_unseen and attempt is run.current and run.state is State.STARTED and report.status == "in_progress":
@@ -72,10 +108,16 @@ def cancel_answered(run: Run, attempt: Attempt, forcing: bool, accepted: bool, n
 
 
 def _begin_running(run: Run, attempt: Attempt, now: float, reason: str) -> None:
+    _end_waiting(attempt)
+    attempt.running_since = now
+    states.move(run, State.RUNNING, now, reason)
+
+
+def _end_waiting(attempt: Attempt) -> None:
+    attempt.waited.looked_at = None
     stop = attempt.stop
     if stop and stop.kind is StopKind.WAITED_TOO_LONG and not (stop.accepted or stop.forcing):
         attempt.stop = None  # the wait is over, and GitHub has not taken the cancel
-    states.move(run, State.RUNNING, now, reason)
 
 
 def _press_cancel(run: Run, attempt: Attempt, conditions: Conditions) -> None:
@@ -98,7 +140,7 @@ def _completed(run: Run, attempt: Attempt, report: WorkflowRun, conditions: Cond
     if attempt is not run.current:
         _end_stray(run, attempt, conditions.now, reason)
     elif report.conclusion == "cancelled":
-        states.cancel(run, conditions.policy, conditions.now, reason)
+        cancellations.cancelled_on_github(run, attempt, conditions)
     else:
         verdict = of_conclusion(report.conclusion, conditions.policy.verdict_on_error)
         states.finish(run, Conclusion.SUCCESS, verdict, conditions.now, reason)

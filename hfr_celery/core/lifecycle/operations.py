@@ -28,7 +28,7 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = 
 
 def put_back(run: Run, conditions: Conditions) -> bool:
     """For an experiment that has a machine, when HFR is stopped before a worker has taken it."""
-    if not (attempt := run.current):
+    if not (attempt := run.current) or not run.spec.is_experiment:
         return False
     attempt.stop = attempt.stop or Stop(StopKind.SHUTDOWN, "HFR was stopped", rerun=True)
     actions.end_locally(run, conditions)

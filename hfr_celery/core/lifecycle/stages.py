@@ -19,6 +19,7 @@ def take(run: Run, worker: str, now: float) -> tuple[Attempt, StageName] | None:
     if taken:
         attempt, name = taken
         attempt.stages[name].worker, attempt.stages[name].renewed_at = worker, now
+        attempt.stages[name].taken_at = now
     return taken
 
 
@@ -66,7 +67,8 @@ def ended(run: Run, result: Stage, aborted: bool, policy: Policy, now: float) ->
     if not (leased := leased_to(run, result.worker)):
         return
     attempt, name = leased
-    attempt.stages[name], result.ended_at = result, now
+    result.taken_at, result.ended_at = attempt.stages[name].taken_at, now
+    attempt.stages[name] = result
     reason = f"its {name} steps {'aborted' if aborted else 'ended'} with {result.verdict}"
     if name is StageName.AFTER or (name is StageName.BEFORE and not (aborted or attempt.stop)):
         states.note(run, now, reason, attempt)

@@ -1,8 +1,9 @@
 """The legal changes of state, and the ways in which an attempt begins and ends."""
 
 from hfr_celery.core.model.collection import Collection
+from hfr_celery.core.model.no_results import Cause, NoResult
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Exclusion, Run, Stage, StageName, State
+from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Exclusion, Run, Stage, StageName, State, StopKind
 from hfr_celery.core.model.verdicts import Verdict
 
 TRANSITIONS = frozenset(
@@ -17,7 +18,7 @@ TRANSITIONS = frozenset(
         (State.RUNNING, State.CANCELED),
         (State.CANCELED, State.QUEUED),
         (State.CANCELED, State.FINISHED),
-        (State.FINISHED, State.QUEUED),  # only by `hfr retry`
+        (State.FINISHED, State.QUEUED),  # by `hfr retry`, or for want of a result
     }
 )
 
@@ -52,7 +53,7 @@ def start(run: Run, hfr_id: str, now: float, machine: str | None = None, testbed
 
 
 def begin_experiment(run: Run, attempt: Attempt, now: float, reason: str) -> None:
-    attempt.stages[StageName.EXPERIMENT] = Stage(now)
+    attempt.stages[StageName.EXPERIMENT], attempt.running_since = Stage(now), now
     move(run, State.RUNNING, now, reason)
 
 
@@ -95,7 +96,9 @@ def finish(run: Run, conclusion: Conclusion, verdict: Verdict, now: float, reaso
 
 def cancel(run: Run, policy: Policy, now: float, reason: str, *, unasked: bool = False) -> None:
     """The attempt under way was cancelled. One that ended `unasked` is run again even with re-runs off."""
-    stop = _end_attempt(run, Verdict.CANCEL, now).stop
+    attempt = _end_attempt(run, Verdict.CANCEL, now)
+    if (stop := attempt.stop) and stop.kind is StopKind.TIME_LIMIT:
+        attempt.no_result = NoResult(Cause.TIMED_OUT, stop.reason)
     move(run, State.CANCELED, now, reason)
     if stop and stop.rerun:
         requeue(run, now, "it is to run again")
@@ -106,8 +109,18 @@ def cancel(run: Run, policy: Policy, now: float, reason: str, *, unasked: bool =
     elif run.re_runs >= policy.max_re_runs:
         _conclude(run, Conclusion.CANCELLED, now, "its re-runs are used up")
     else:
-        run.re_runs += 1
-        requeue(run, now, f"re-run {run.re_runs} of {policy.max_re_runs}")
+        use_re_run(run, policy, now)
+
+
+def cancel_for_good(run: Run, now: float, reason: str, why_not_again: str) -> None:
+    _end_attempt(run, Verdict.CANCEL, now)
+    move(run, State.CANCELED, now, reason)
+    _conclude(run, Conclusion.CANCELLED, now, why_not_again)
+
+
+def use_re_run(run: Run, policy: Policy, now: float) -> None:
+    run.re_runs += 1
+    requeue(run, now, f"re-run {run.re_runs} of {policy.max_re_runs}")
 
 
 def requeue(run: Run, now: float, reason: str) -> None:
@@ -134,6 +147,8 @@ def _conclude(run: Run, conclusion: Conclusion, now: float, reason: str) -> None
 def _end_attempt(run: Run, verdict: Verdict, now: float) -> Attempt:
     attempt = run.attempts[-1]
     attempt.ended_at, attempt.verdict, attempt.claim, attempt.etag = now, verdict, None, ""
+    attempt.reserves, attempt.absence, attempt.hurry_since = False, None, None
+    attempt.is_unassessed = bool(attempt.sent_at is not None or run.spec.is_experiment)
     run.nr_of_runs += 1
     if attempt.machine is None and run.state is State.STARTED:
         attempt.testbed = ""

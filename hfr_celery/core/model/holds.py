@@ -1,4 +1,4 @@
-"""Holds: machines that are kept from all jobs, for a person."""
+"""Holds: machines that are kept from all jobs, for a person or because they are bad."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -25,6 +25,7 @@ class Hold(Record):
     granted_at: float | None = None  # when its reservation was first in place
     in_sight_since: float | None = None  # the machine's `since` when the reservation was last seen on it
     lent_at: float | None = None
+    is_automatic: bool = False  # HFR made it, because runs got no result there
 
     def expected_end(self, free_at: float) -> float | None:
         """`free_at` is when its machine can be had. None if it lasts until it is released."""

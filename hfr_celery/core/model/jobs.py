@@ -32,10 +32,8 @@ def jobs_of(runs: Iterable[Run]) -> list[Job]:
     """In the order of their first runs. Give all of a campaign's runs, or labels will depend on the choice."""
     jobs: dict[tuple[object, ...], Job] = {}
     for run in runs:
-        spec = run.spec
-        inputs = {key: value for key, value in spec.inputs.items() if key not in spec.per_repeat_inputs}
-        key = (spec.node, spec.work, spec.ref, *sorted(inputs.items()))
-        (jobs.get(key) or jobs.setdefault(key, Job(inputs))).runs.append(run)
+        key = run.spec.job_identity
+        (jobs.get(key) or jobs.setdefault(key, Job(run.spec.job_inputs))).runs.append(run)
     namesakes: dict[str, list[Job]] = defaultdict(list)
     for job in jobs.values():
         namesakes[job.spec.name].append(job)

@@ -75,13 +75,6 @@ class Machine(Record):
         return TestbedStatus.PRE_RESERVED if locked else TestbedStatus.AVAILABLE
 
 
-class Sighting(Record):
-    """A job's stay on a machine, remembered in case the job turns out to be ours."""
-
-    machine: str
-    until: float | None = None
-
-
 class Span(Record):
     """A stretch of a machine's past in which it was not free."""
 

@@ -23,6 +23,9 @@ class Policy(Record, omit_defaults=False):
     verdict_on_error: Verdict = Verdict.ERROR
     slots: dict[str, int] = field(default_factory=dict)  # as set; `slots_of` says where they apply
     log_url: str = ""
+    require_results: bool = True
+    holds_bad_machines: bool = True
+    first_hold: float | None = None  # of a bad machine; by default it follows from `settle_time`
 
     def slots_of(self, node: str, lab: Lab) -> int | None:
         """How many runs fit at once on a slot node: one that has a number of slots and no testbed. Else None."""

@@ -7,7 +7,10 @@ from typing import Any
 from msgspec import field
 
 from hfr_celery.core.model.collection import Collection, Counts, Sources
+from hfr_celery.core.model.job_endings import JobEnding
+from hfr_celery.core.model.no_results import NoResult
 from hfr_celery.core.model.records import Record, Stopwatch
+from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.model.verdicts import Verdict, worst
 
 EXPERIMENTS = ""  # the workflow_ref of runs that need no GitHub
@@ -70,6 +73,7 @@ class Spec(Record):
     results: Sources | None = None  # where its tests are collected from
     repeat: int = 0
     estimate: float | None = None  # seconds
+    timeout: float | None = None  # seconds for which it may test, and for which each of its stages may last
     param_inputs: dict[str, str] = field(default_factory=dict)  # templates of the inputs that use a parameter
     recipe: str = ""  # a digest of its steps and of the parameters that they use
     gate: str = ""  # its entry's id, if another entry needs that
@@ -97,6 +101,16 @@ class Spec(Record):
     def work(self) -> str:
         """The workflow, which a plan may name with or without its file's ending; or the experiment."""
         return self.workflow.removesuffix(".yml").removesuffix(".yaml") or self.name
+
+    @property
+    def job_inputs(self) -> dict[str, str]:
+        """Those that all repeats share."""
+        return {key: value for key, value in self.inputs.items() if key not in self.per_repeat_inputs}
+
+    @property
+    def job_identity(self) -> tuple[Any, ...]:
+        """Equal for the repeats of one job."""
+        return (self.node, self.work, self.ref, *sorted(self.job_inputs.items()))
 
     @property
     def identity(self) -> tuple[Any, ...]:
@@ -169,6 +183,7 @@ class Stage(Record):
 
     due_at: float
     worker: str = ""  # who has the lease; unique to one execution
+    taken_at: float | None = None  # when that worker began it
     renewed_at: float = 0.0
     doubted_at: float | None = None  # when the lease was first found run out
     workers_lost: int = 0
@@ -179,6 +194,18 @@ class Stage(Record):
     published: dict[str, Any] = field(default_factory=dict)
     files: list[str] = field(default_factory=list)
     log_file: str = ""
+
+
+class AbsenceKind(StrEnum):
+    MAY_BE_LOOKING = "may_be_looking"  # it left early, perhaps to try another machine
+    MAY_BE_TESTING = "may_be_testing"  # its reservation may have vanished under it
+
+
+class Absence(Record):
+    """The job is off its machine, and may not have finished testing."""
+
+    kind: AbsenceKind
+    passed_over_since: float | None = None  # since when a machine that it could take has been free
 
 
 class Attempt(Record):
@@ -192,7 +219,11 @@ class Attempt(Record):
     claim: str | None = None  # the machine whose lock it holds
     machine: str | None = None  # the machine on which it was last seen
     testbed: str = ""  # its node's name for that machine, or else for the claimed one
-    released_at: float | None = None  # when its job gave that machine up
+    reserves: bool = False  # the watcher is to make a real reservation of the claimed machine
+    stays: list[Stay] = field(default_factory=list)  # the last one is on `machine`
+    running_since: float | None = None  # when HFR first knew it to be testing
+    released_at: float | None = None  # when its job gave its last machine up
+    absence: Absence | None = None
     waited: Stopwatch = field(default_factory=Stopwatch)  # for a testbed; counts toward max_waiting_time
 
     sent_at: float | None = None  # set before the dispatch leaves, so that it is never sent twice
@@ -205,6 +236,9 @@ class Attempt(Record):
     github: WorkflowRun | None = None  # None until its run's id is known
     etag: str = ""  # of the last read, so that an unchanged run costs no quota
     read_after: float = 0.0  # the next read waits for a tick later than this
+    hurry_since: float | None = None  # since when its end has been awaited, so that it is read between ticks
+    github_time_limit: float | None = None  # its workflow's, where the file could be read
+    ending: JobEnding | None = None  # read for a run that did not succeed
     denials: int = 0  # reads in a row to which a working GitHub knew no such run
     trouble: Trouble | None = None  # set while requests about it fail
     is_dead: bool = False  # GitHub has reported it completed or deleted
@@ -212,6 +246,27 @@ class Attempt(Record):
     stop: Stop | None = None  # set once it is to be cancelled
     stages: dict[StageName, Stage] = field(default_factory=dict)  # those that have become due
     collection: Collection | None = None  # of its tests; set as it ends, where the plan collects them
+
+    no_result: NoResult | None = None
+    is_unassessed: bool = False  # it has ended, and whether it has a result is still to be decided
+    is_doubtful: bool = False  # its failure counts as a result only for want of a usual time
+    stays_assessed_until: float = 0.0  # the end of the last stay that was checked for being given back
+
+    @property
+    def has_result(self) -> bool:
+        """It tested to its end, whether it passed or failed."""
+        if self.ended_at is None or self.no_result or self.is_unassessed or self.verdict is Verdict.CANCEL:
+            return False
+        return self.github.is_completed if self.github else StageName.EXPERIMENT in self.stages
+
+    @property
+    def can_be_assessed(self) -> bool:
+        return self.is_unassessed and not self.awaits_tests
+
+    @property
+    def unassessed_stays(self) -> list[Stay]:
+        """Those that its job has followed with another."""
+        return [stay for stay in self.stays[:-1] if (stay.until or 0.0) > self.stays_assessed_until]
 
     @property
     def needs_search(self) -> bool:
@@ -314,6 +369,28 @@ class Run(Record):
         return attempt.collection.counts if attempt and attempt.collection else None
 
     @property
+    def has_result(self) -> bool:
+        return (attempt := self.deciding_attempt) is not None and attempt.has_result
+
+    @property
+    def no_result(self) -> NoResult | None:
+        """Why it has finished without one. None for a run that was cancelled or given up."""
+        return attempt.no_result if (attempt := self.deciding_attempt) else None
+
+    @property
+    def is_doubtful(self) -> bool:
+        return (attempt := self.deciding_attempt) is not None and attempt.is_doubtful
+
+    @property
+    def needs_assessment(self) -> bool:
+        return any(attempt.can_be_assessed or attempt.unassessed_stays for attempt in self.attempts)
+
+    @property
+    def wants_reservation(self) -> bool:
+        """HFR itself is to reserve the machine that its attempt has claimed."""
+        return bool((attempt := self.current) and attempt.claim and (self.spec.is_experiment or attempt.reserves))
+
+    @property
     def can_start(self) -> bool:
         return self.state is State.QUEUED and not self.paused
 
@@ -322,7 +399,7 @@ class Run(Record):
         """Something of it is under way, so its campaign cannot finish."""
         return (
             self.current is not None
-            or any(attempt.open_stages or attempt.awaits_tests for attempt in self.attempts)
+            or any(attempt.open_stages or attempt.awaits_tests or attempt.is_unassessed for attempt in self.attempts)
             or any(stray.github and stray.ended_at is None for stray in self.strays)
         )
 

@@ -4,11 +4,14 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import dropwhile, islice
 
-from hfr_celery.core.lifecycle import states
-from hfr_celery.core.lifecycle.following import record_sighting
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.forecast.usual_time import Experience
+from hfr_celery.core.lifecycle import absences, actions, states
+from hfr_celery.core.lifecycle.following import record_stays
 from hfr_celery.core.model.lab import Lab, is_hostless
-from hfr_celery.core.model.machines import Machine, OwnFiles, Sighting
-from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.machines import Machine, OwnFiles
+from hfr_celery.core.model.runs import Attempt, Run, Spec, State
+from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.placement.capacity import Candidate, Capacity
 
 MOST_STARTS = 50  # in one pass, which so needs no more than this from the front of any queue
@@ -21,8 +24,9 @@ class Pool:
     machines: Mapping[str, Machine]
     held: set[str]
     locks: dict[str, str]  # machine -> hfr_id
-    started: list[Run]
-    sightings: Mapping[int, Sighting]
+    under_way: list[Run]
+    stays: Mapping[int, Sequence[Stay]]  # by GitHub id
+    experience_of: Callable[[Spec], Experience]
     own_files: OwnFiles
     lent: Collection[str] = ()  # held machines that stand free for their borrowers
 
@@ -37,17 +41,22 @@ class Pool:
         return set(dropwhile(lambda machine: machine not in self.lent, self.lab.machines_of(node)))
 
 
-def settle_claims(pool: Pool, now: float) -> Capacity:
+def settle_claims(pool: Pool, conditions: Conditions) -> Capacity:
     """End the claims of runs that have landed, and move those whose machine is gone. Returns the room left."""
-    for run in pool.started:
+    now = conditions.now
+    for run in pool.under_way:
         attempt = run.attempts[-1]
         claim = attempt.claim
-        _notice_landing(pool, run, attempt, now)
+        _notice_landing(pool, run, attempt, conditions)
+        absences.notice(run, pool.experience_of, conditions)
         if claim and attempt.claim is None:
             pool.locks.pop(claim, None)
     free = {node: list(filter(pool.is_free, pool.lab.machines_of(node))) for node in pool.nodes}
     capacity = Capacity(free, pool.locks, {node: pool.behind_lent(node) for node in pool.nodes} if pool.lent else None)
-    waiting = sorted((run for run in pool.started if run.state is State.STARTED), key=lambda run: run.rank)
+    for run in pool.under_way:
+        if run.state is State.RUNNING:
+            absences.keep_room(run, capacity, conditions)
+    waiting = sorted((run for run in pool.under_way if run.state is State.STARTED), key=lambda run: run.rank)
     for run in waiting:
         if not run.spec.is_experiment:
             capacity.expect_job(run.spec.node)
@@ -70,6 +79,15 @@ def start_runs(
         states.start(fetch(candidate.number), new_id(), now, machine, lab.testbed_name(machine, candidate.node))
 
 
+def await_last_runs(pool: Pool, capacity: Capacity, now: float) -> None:
+    """A job whose machine has got no next run may be all that its campaign waits for."""
+    for run in pool.under_way:
+        attempt = run.attempts[-1]
+        is_awaited = attempt.hurry_since is not None and attempt.hurry_since >= (attempt.released_at or now)
+        if attempt.released_at and not is_awaited and (attempt.machine or "") in capacity.unclaimed(run.spec.node):
+            actions.hurry(attempt, now)
+
+
 def fill_slots(
     free: int, candidates: Sequence[Candidate], fetch: Callable[[int], Run], new_id: Callable[[], str], now: float
 ) -> None:
@@ -77,14 +95,14 @@ def fill_slots(
         states.start(fetch(candidate.number), new_id(), now)
 
 
-def _notice_landing(pool: Pool, run: Run, attempt: Attempt, now: float) -> None:
-    if attempt.github and (sighting := pool.sightings.get(attempt.github.id)):
-        record_sighting(run, attempt, sighting, pool.lab, now)
-    elif run.spec.is_experiment and (machine := pool.machines.get(attempt.claim or "")):
+def _notice_landing(pool: Pool, run: Run, attempt: Attempt, conditions: Conditions) -> None:
+    if attempt.github:
+        record_stays(run, attempt, pool.stays.get(attempt.github.id, ()), conditions)
+    elif run.state is State.STARTED and run.spec.is_experiment and (machine := pool.machines.get(attempt.claim or "")):
         reserved = machine.reservation and pool.own_files.experiment(attempt.hfr_id) in machine.reservation.files
         if reserved and machine.problem is None:
             attempt.machine = attempt.claim
-            states.begin_experiment(run, attempt, now, f"reserved {attempt.testbed}")
+            states.begin_experiment(run, attempt, conditions.now, f"reserved {attempt.testbed}")
 
 
 def _keep_claim_useful(pool: Pool, capacity: Capacity, run: Run, now: float) -> None:

@@ -11,7 +11,7 @@ from hfr_celery.queues import Role, Task
 from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import leftovers, scheduler
+from hfr_celery.service.control import assessing, leftovers, scheduler
 from hfr_celery.service.github import calls
 
 
@@ -26,8 +26,10 @@ def tick(context: ServiceContext, *, extra: bool = False) -> None:
     machines = store.lab.machines(lab.on_machine)
     _clear_orphaned_locks(context, lab)
     _check_runs(context, lab, machines, conditions)
+    if conditions.brakes or store.learning.is_assessment_due():
+        assessing.assess(context)
     tally = store.runs.workload().by_node
-    for pool in {lab.pool_of(node) for node, counts in tally.items() if counts[State.QUEUED] or counts[State.STARTED]}:
+    for pool in {lab.pool_of(node) for node, counts in tally.items() if counts.total()}:
         scheduler.schedule(context, pool[0])
     _send_github_work(context, machines, conditions)
     for task in (Task.EXPORT, Task.MONITOR, Task.SWEEP):
@@ -45,6 +47,8 @@ def after_transition(context: ServiceContext, number: int, source: State, target
         return
     if target is State.CANCELED:
         return  # the transition out of it follows at once
+    if run.needs_assessment or (target is State.RUNNING and context.store.learning.is_assessment_due()):
+        assessing.assess(context)  # first, as it may take out the machine that has just become free
     if target is not State.STARTED and (source, target) != (State.STARTED, State.RUNNING):
         scheduler.schedule(context, run.spec.node)
     calls.advance_now(context, run)

@@ -1,6 +1,6 @@
 """Loads a pool, lets the core schedule it, and commits the claims."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 
 from hfr_celery.core.blocking.blocks import Conditions
@@ -8,10 +8,10 @@ from hfr_celery.core.lifecycle import actions
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.placement import holding, scheduling
-from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import announce
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control.candidates import candidates_for
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError, Transaction
 
@@ -61,7 +61,7 @@ def _pass(context: ServiceContext, node: str) -> bool:
 
 def _fill_slots(store: Store, transaction: Transaction, node: str, slots: int, conditions: Conditions) -> None:
     free = min(slots - store.runs.under_way(node), scheduling.MOST_STARTS)
-    candidates = _candidates(store, {node: free}, conditions)
+    candidates = candidates_for(store, {node: free}, conditions)
     scheduling.fill_slots(
         free, candidates, lambda number: _queued(transaction, number), store.runs.unused_id, conditions.now
     )
@@ -72,34 +72,27 @@ def _fill_machines(
 ) -> bool:
     """Returns whether a reservation may be that of a run whose GitHub id is not known yet."""
     # In this order, a job that lands meanwhile is counted twice, which is safe, and never missed.
-    started = [run for run in transaction.load(store.runs.started(nodes)) if run.state is State.STARTED]
-    attempts = [run.attempts[-1] for run in started]
-    sightings = store.lab.sightings([attempt.github.id for attempt in attempts if attempt.github])
+    under_way = [run for run in transaction.load(store.runs.under_way_on(nodes)) if run.current]
+    attempts = [run.attempts[-1] for run in under_way]
+    stays = store.lab.stays([attempt.github.id for attempt in attempts if attempt.github])
     names = {machine for node in nodes for machine in lab.machines_of(node)}
     names |= {attempt.claim for attempt in attempts if attempt.claim}
     machines, holds, locks = store.lab.machines(names), store.orders.all_holds(), store.lab.locks(names)
     held, lent = holding.kept_machines(holds, lab, locks, conditions.now), holding.lent_machines(holds)
-    pool = scheduling.Pool(lab, nodes, machines, held, locks, started, sightings, store.lab.own_files(), lent)
-    capacity = scheduling.settle_claims(pool, conditions.now)
+    experience_of, own_files = store.learning.experience, store.lab.own_files()
+    pool = scheduling.Pool(lab, nodes, machines, held, locks, under_way, stays, experience_of, own_files, lent)
+    capacity = scheduling.settle_claims(pool, conditions)
     free = {node: len(list(islice(capacity.unclaimed(node), scheduling.MOST_STARTS))) for node in nodes}
-    candidates = _candidates(store, free, conditions)
+    candidates = candidates_for(store, free, conditions)
     scheduling.start_runs(
         capacity, lab, candidates, lambda number: _queued(transaction, number), store.runs.unused_id, conditions.now
     )
+    scheduling.await_last_runs(pool, capacity, conditions.now)
     first_sent = min(
         (attempt.sent_at for attempt in attempts if attempt.needs_search and attempt.sent_at), default=None
     )
     jobs = (machine.reservation for machine in machines.values() if machine.reservation)
     return first_sent is not None and any(job.github_id and job.since >= first_sent + 0.5 for job in jobs)
-
-
-def _candidates(store: Store, free: Mapping[str, int], conditions: Conditions) -> list[Candidate]:
-    if not any(count > 0 for count in free.values()):
-        return []
-    queues = (queue for queue in store.runs.open_queues() if free.get(queue.node, 0) > 0)
-    return store.runs.heads(
-        {queue: free[queue.node] for queue in queues if not conditions.start_block(queue.node, queue.workflow_ref)}
-    )
 
 
 def _queued(transaction: Transaction, number: int) -> Run:

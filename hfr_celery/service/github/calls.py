@@ -7,8 +7,9 @@ from functools import partial
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, collecting, following, stages
 from hfr_celery.core.lifecycle.actions import Action, Call
+from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import Attempt, Run
-from hfr_celery.github.errors import UnavailableError
+from hfr_celery.github.errors import RefusedError, UnavailableError
 from hfr_celery.queues import COLLECTIONS, READS, WRITES, CallPool, Task
 from hfr_celery.service.changes import update, update_attempt
 from hfr_celery.service.context import ServiceContext
@@ -106,22 +107,22 @@ def _pool_of(action: Action) -> CallPool:
 
 def _read(context: ServiceContext, run: Run, known: Attempt) -> None:
     assert known.github
-    reading = availability.read_run(context, known.github.id, known.etag)
-    unchanged = known.github
-    sighting = context.store.lab.sightings([known.github.id]).get(known.github.id)
-    lab = context.store.lab.layout()
+    answer = availability.read_run(context, known.github.id, known.etag)
+    report = answer and (answer.run or known.github)
+    ending = _ending(context, report.id) if report and following.needs_ending(report) else None
+    stays = context.store.lab.stays([known.github.id]).get(known.github.id, [])
+    reading = following.Reading(report, answer.etag if answer else "", ending, stays, known.read_after)
+    update_attempt(context, run.number, known.hfr_id, partial(following.read, reading=reading))
 
-    def apply(run: Run, attempt: Attempt, conditions: Conditions) -> None:
-        if sighting:
-            following.record_sighting(run, attempt, sighting, lab, conditions.now)
-        if attempt.read_after != known.read_after:
-            return  # another worker has read it meanwhile, maybe later than this one
-        if reading:
-            following.reported(run, attempt, reading.run or unchanged, reading.etag, conditions)
-        else:
-            following.denied(run, attempt, conditions)
 
-    update_attempt(context, run.number, known.hfr_id, apply)
+def _ending(context: ServiceContext, github_id: int) -> JobEnding | None:
+    """A run must end even if GitHub will never list its jobs."""
+    try:
+        return context.github.ending_of(github_id)
+    except (RefusedError, UnavailableError) as error:
+        if not availability.note_failure(context, error):
+            raise
+        return None
 
 
 def _cancel(context: ServiceContext, run: Run, known: Attempt) -> None:

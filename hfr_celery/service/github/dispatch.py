@@ -10,7 +10,7 @@ from hfr_celery.config.workflow_file import ID_INPUTS
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.blocking.failures import Failure, FailureKind
-from hfr_celery.core.lifecycle import actions, dispatching
+from hfr_celery.core.lifecycle import dispatching
 from hfr_celery.core.model.runs import Attempt, Route, Run, Spec
 from hfr_celery.core.templating.secrecy import mask
 from hfr_celery.errors import HfrError
@@ -36,9 +36,8 @@ def dispatch(context: ServiceContext, run: Run, attempt: Attempt) -> None:
         return
 
     def mark(run: Run, attempt: Attempt, conditions: Conditions) -> bool:
-        if not actions.may_dispatch(run, attempt, conditions):
+        if not dispatching.begin(run, attempt, conditions, route):
             return False
-        dispatching.mark_sent(attempt, route.id_input, conditions.now)
         attempt.late_inputs = {key: mask(value, late.secrets) for key, value in late.values.items()}
         attempt.name = mask(late.name, late.secrets)
         return True
@@ -59,7 +58,7 @@ def dispatch(context: ServiceContext, run: Run, attempt: Attempt) -> None:
         hfr_id,
         lambda run, attempt, conditions: dispatching.accepted(run, attempt, made, conditions),
     )
-    if made and context.store.lab.sightings([made.id]):
+    if made and context.store.lab.stays([made.id]):
         context.send(Task.SCHEDULE, node=spec.node)
 
 

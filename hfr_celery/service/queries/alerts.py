@@ -156,10 +156,6 @@ def of_deadlines(forecasts: Mapping[str, CampaignForecast]) -> Iterator[Alert]:
 
 
 def of_findings(store: Store, conditions: Conditions) -> Iterator[Alert]:
-    for suspect in store.notices.suspects():
-        name = store.lab.layout().testbed_name(suspect.machine)
-        text = f"{name} looks faulty: {suspect.reason}. `hfr testbed hold {name} --reason ...` keeps jobs off it"
-        yield Alert(f"suspect {suspect.machine}", text, True, True)
     for refusal in store.notices.refusals():
         if (age := conditions.now - refusal.at) < _REFUSALS_SHOWN_FOR:
             text = f"{refusal.task} ({refusal.task_id}) was refused {wording.span(age)} ago: {refusal.reason}"

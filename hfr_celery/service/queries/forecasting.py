@@ -72,7 +72,7 @@ def forecast(store: Store, what_if: WhatIf | None = None, runs: Iterable[Run] | 
         for run in (store.runs.all() if runs is None else runs)
         if run.current or (run.state is State.QUEUED and run.prio not in what_if.dropped_prios)
     ]
-    learned = store.runs.results_of_jobs({run.job for run in remaining})
+    learned = store.learning.results_of_jobs({run.job for run in remaining})
     usual = {job: usual_seconds(results) for job, results in learned.items()}
     seconds = {run.candidate.number: usual[run.job] or run.estimate for run in remaining}
     machine_of = {testbed.run: testbed.machine for testbed in testbeds}

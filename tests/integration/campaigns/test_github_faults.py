@@ -167,7 +167,7 @@ def test_an_unknown_status_and_conclusion_give_the_error_verdict(make_engine):
 
 
 def test_refused_inputs_fail_that_run_alone_with_githubs_message(make_engine):
-    engine = make_engine()
+    engine = make_engine(nr_of_re_runs=0)
     engine.lab.github.faults.fail_next_dispatch(422, "Required input 'new' not provided")
     failed, passed = engine.start(entry(suite=suites(2))).finish()
     assert (failed.conclusion, passed.conclusion) == ("gha_failure", "success")

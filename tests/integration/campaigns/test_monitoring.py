@@ -7,7 +7,6 @@ import pytest
 from hfr_celery import wording
 from hfr_celery.core.forecast.summary import ALL
 from hfr_celery.service.queries.forecasting import WhatIf, forecast
-from hfr_celery.simulator import Fate
 from tests.sites import entry, suites
 from tests.waiting import wait_until
 
@@ -77,21 +76,6 @@ def test_the_forecast_invents_nothing_and_learns_across_campaigns_and_branches(m
     )
     engine.submit(entry(suite="#new"))
     assert "no duration to go by for 1 run" in wording.forecast(forecast(engine.store).by_campaign[ALL])
-
-
-def test_a_bad_testbed_is_noticed_and_held_for_a_time_if_that_is_set(make_engine):
-    engine = make_engine(LAB[:2], {"fate": Fate.HELD}, auto_hold_minutes=60).start(entry(repeat=5))
-    landed = [engine.landed(0), engine.landed(1)]
-    bad, good = sorted(landed, key=lambda job: job.testbed)
-    engine.reaches("running", 1), engine.reaches("running", 2)
-    engine.lab.jobs.fate = Fate.FAILS
-    bad.finish("failure")
-    engine.reaches("finished", 5)
-    assert not engine.testbed().hold
-    good.finish("success")
-    engine.alert("lf_2n_icx_testbed001 looks faulty")
-    wait_until(lambda: engine.testbed().is_held)
-    assert engine.testbed().hold.until == pytest.approx(engine.testbed().hold.since + 3600)
 
 
 def test_each_event_is_told_once_and_a_stuck_notifier_delays_no_run(make_engine, inbox):

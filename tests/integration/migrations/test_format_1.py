@@ -9,6 +9,7 @@ from contextlib import closing
 import pytest
 import redis
 
+from hfr_celery.core.forecast.durations import job_of
 from hfr_celery.core.model.runs import Run
 from hfr_celery.service.commands import holding, operating
 from hfr_celery.simulator import Timing, Workflow
@@ -59,8 +60,8 @@ def test_the_released_state_opens_whole(engine, client):
     status = json.dumps(site.json("status"))
     assert all(words in status for words in ("a new network card", "paused 2n-paused"))
     assert any("other@master" in block.reason for block in engine.store.control.conditions().blocks.values())
-    [results] = engine.store.runs.results_on_machines([f"127.0.0.1:{site.lab.machines[0].port}"]).values()
-    assert [round(result.seconds) for result in results] == [1, 1]
+    learned = engine.store.learning.results_of_jobs({job_of(engine.run(number).spec) for number in (1, 2)})
+    assert [round(result.seconds) for results in learned.values() for result in results] == [1, 1]
 
 
 def test_the_released_campaign_is_finished_with_every_run_done_once(engine, client):

@@ -6,7 +6,6 @@ from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Spec
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.queues import RunQueue
-from hfr_celery.core.placement.suspects import failing_streak, suspect
 
 LAB = Lab([Bed("a1", "a", "m", 1), Bed("a2", "a", "m", 2), Bed("b1", "b", "m", 1)])
 
@@ -57,22 +56,3 @@ def test_early_failures_do_not_shorten_a_jobs_usual_time():
     assert usual_seconds([result("m", False, 1), result("m", False, 2), result("m", True, 100)]) == 100
     assert usual_seconds([result("m", False, 40)]) == 40
     assert usual_seconds([]) is None
-
-
-def test_a_machine_is_suspect_when_its_failing_jobs_pass_elsewhere():
-    streak = [result("bad", False)] * 3
-    assert "pass elsewhere" in suspect("bad", streak, {"job": [*streak, result("good", True)]}).reason
-
-
-def test_a_machine_is_suspect_when_jobs_fail_there_far_faster_than_usual():
-    streak = [result("bad", False, 5)] * 3
-    assert "faster" in suspect("bad", streak, {"job": [*streak, result("bad", True)]}).reason
-
-
-def test_a_broken_build_makes_no_machine_suspect():
-    streak = [result("one", False, 5)] * 3
-    assert suspect("one", streak, {"job": [result("other", False, 5), *streak, result("other", True)]}) is None
-
-
-def test_one_pass_ends_a_streak():
-    assert failing_streak([result("m", False)] * 2 + [result("m", True)] + [result("m", False)] * 5) == []

@@ -7,9 +7,10 @@ from hfr_celery.core.lifecycle import actions, dispatching, following, operation
 from hfr_celery.core.lifecycle.actions import Call
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
-from hfr_celery.core.model.machines import Machine, Problem, Sighting
+from hfr_celery.core.model.machines import Machine, Problem
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Conclusion, Run, Spec, StageName, State, WorkflowRun
+from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.model.verdicts import Verdict
 
 OUTAGE, PAUSE = BlockKind.OUTAGE, BlockKind.PAUSE
@@ -18,7 +19,7 @@ DOWN = {OUTAGE: Block(OUTAGE, "down", 0)}
 
 
 def conditions(now, blocks=None, recovered_at=0, **policy):
-    return Conditions(now, Policy(**{"slots": {"cloud": 1}} | policy), dict(blocks or {}), now, recovered_at)
+    return Conditions(now, Policy(**{"slots": {"cloud": 1}} | policy), dict(blocks or {}), now, recovered_at, LAB)
 
 
 def queued(node="2n"):
@@ -27,7 +28,7 @@ def queued(node="2n"):
 
 def send(run, hfr_id="0000000001", now=0):
     states.start(run, hfr_id, now, "host:1", "tb1")
-    dispatching.mark_sent(run.current, "my_run_id", now)
+    run.current.sent_at = now
     return run
 
 
@@ -39,7 +40,7 @@ def started(run=None, hfr_id="0000000001"):
 
 def running():
     run = started()
-    following.record_sighting(run, run.current, Sighting("host:2"), LAB, 1)
+    following.record_stays(run, run.current, [Stay("host:2", 1)], conditions(1))
     return run
 
 
@@ -69,7 +70,7 @@ def test_a_started_run_claims_its_machine_and_is_due_for_one_dispatch():
     states.start(run, "0000000001", 0, "host:1", "tb1")
     assert (moves(run), run.current.claim) == (["queued>started"], "host:1")
     assert actions.next_action(run, conditions(0)).call is Call.DISPATCH
-    dispatching.mark_sent(run.current, "my_run_id", 0)
+    run.current.sent_at = 0
     assert actions.next_action(run, conditions(10**6)) is None
 
 
@@ -172,7 +173,7 @@ def test_a_lost_dispatch_that_turns_up_before_the_next_is_followed():
 
 def test_a_lost_dispatch_that_turns_up_behind_the_next_is_cancelled():
     run = started(taken_for_lost(), "0000000002")
-    following.record_sighting(run, run.current, Sighting("host:1"), LAB, 350)
+    following.record_stays(run, run.current, [Stay("host:1", 350)], conditions(350))
     dispatching.found(run, run.strays[0], conditions(400), WorkflowRun(6, status="queued"))
     run.current.read_after = 400
     action = actions.next_action(run, conditions(400))
@@ -194,14 +195,14 @@ def test_denials_count_only_after_settle_time_and_in_a_row():
 def test_a_job_that_lands_before_its_cancel_for_waiting_has_left_is_spared():
     run = started()
     actions.check_timers(run, conditions(61, max_waiting_time=60), lambda node: [])
-    following.record_sighting(run, run.current, Sighting("host:1"), LAB, 62)
+    following.record_stays(run, run.current, [Stay("host:1", 62)], conditions(62))
     assert (run.state, run.current.stop) == (State.RUNNING, None)
 
 
 def test_landing_does_not_undo_the_operators_cancel():
     run = started()
     operations.cancel(run, conditions(1))
-    following.record_sighting(run, run.current, Sighting("host:1"), LAB, 2)
+    following.record_stays(run, run.current, [Stay("host:1", 2)], conditions(2))
     assert actions.next_action(run, conditions(2)).call is Call.CANCEL
 
 

@@ -1,0 +1,71 @@
+"""Jobs that are off their machine while GitHub still has them in progress.
+
+Most have finished testing and are publishing, so their machine is refilled at once. Two kinds may not have: a job that
+gave its machine back to try another, and one whose reservation vanished under it.
+"""
+
+from collections.abc import Callable
+
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, usual_time
+from hfr_celery.core.lifecycle import actions, states
+from hfr_celery.core.lifecycle.results import OUTLASTING
+from hfr_celery.core.model.runs import Absence, AbsenceKind, Attempt, Run, Spec
+from hfr_celery.core.placement.capacity import Capacity
+
+_PASSED_OVER = 2  # settle times for which a machine stays free before a job is taken not to be looking for one
+
+
+def notice(run: Run, experience_of: Callable[[Spec], Experience], conditions: Conditions) -> None:
+    attempt, now = run.attempts[-1], conditions.now
+    if attempt.absence or attempt.released_at is None or not attempt.stays:
+        return
+    stay = attempt.stays[-1]
+    if not stay.end_seen:
+        attempt.absence = Absence(AbsenceKind.MAY_BE_TESTING)
+    elif stay.seconds is not None and stay.seconds < _shortest_test(run, experience_of(run.spec), conditions):
+        attempt.absence = Absence(AbsenceKind.MAY_BE_LOOKING)
+        states.note(run, now, f"it left {attempt.testbed} early, and counts as on its way until it ends", attempt)
+    else:
+        return
+    actions.hurry(attempt, now)
+
+
+def keep_room(run: Run, capacity: Capacity, conditions: Conditions) -> None:
+    """Take out of `capacity` whatever this running job may still need."""
+    attempt, node = run.attempts[-1], run.spec.node
+    for stay in attempt.stays:
+        if stay.until is None:  # its release is newer than this pass, and the next pass will judge it
+            capacity.set_aside(stay.machine)
+    if not (absence := attempt.absence):
+        return
+    if absence.kind is AbsenceKind.MAY_BE_LOOKING:
+        is_passing_over = any(capacity.unclaimed(node))
+        absence.passed_over_since = (absence.passed_over_since or conditions.now) if is_passing_over else None
+        if (
+            conditions.now - (absence.passed_over_since or conditions.now)
+            < _PASSED_OVER * conditions.policy.settle_time
+        ):
+            capacity.expect_job(node)
+            return
+        absence.kind = AbsenceKind.MAY_BE_TESTING
+    if attempt.machine and not attempt.claim and attempt.machine in capacity.unclaimed(node):
+        attempt.claim = attempt.machine
+        actions.hurry(attempt, conditions.now)
+        states.note(run, conditions.now, f"its reservation is gone; HFR keeps {attempt.testbed} until it ends", attempt)
+    if attempt.claim:
+        capacity.set_aside(attempt.claim)
+
+
+def still_in_progress(attempt: Attempt) -> None:
+    """GitHub has just said so. Only a real reservation keeps other jobs from picking the machine that it may be on."""
+    attempt.reserves = attempt.reserves or bool(attempt.absence and attempt.claim)
+
+
+def _shortest_test(run: Run, experience: Experience, conditions: Conditions) -> float:
+    usual = usual_time(run.spec, experience)
+    if not usual.is_guess:
+        return SMALL_PART * usual.seconds
+    given_back = [stay.seconds or 0.0 for stay in run.attempts[-1].stays[:-1]]
+    assumed = usual.seconds if experience.of_node else max(usual.seconds, conditions.policy.settle_time)
+    return max(SMALL_PART * assumed, OUTLASTING * max(given_back, default=0.0))

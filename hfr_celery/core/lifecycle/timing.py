@@ -1,0 +1,49 @@
+"""How long an attempt has tested: exactly, at least, or at most, as far as HFR can tell."""
+
+from datetime import datetime
+
+from hfr_celery.core.model.runs import Attempt, StageName, WorkflowRun
+
+_GITHUB_ROUNDING = 1  # its times are whole seconds
+
+
+def began_testing_at(attempt: Attempt) -> float | None:
+    """When it was seen to reach the testbed that it is on, or was last on."""
+    if stage := attempt.stages.get(StageName.EXPERIMENT):
+        return stage.taken_at
+    return attempt.stays[-1].since if attempt.stays else attempt.running_since
+
+
+def tested_at_least(attempt: Attempt, now: float) -> float:
+    """For an attempt that is under way. On a slot, only GitHub's last report shows that it is still going."""
+    if (began := began_testing_at(attempt)) is None:
+        return 0.0
+    until = attempt.read_after if attempt.github and not attempt.stays else attempt.released_at or now
+    return max(until - began, 0.0)
+
+
+def tested_for(attempt: Attempt) -> float | None:
+    """For an attempt that has ended. What HFR did not see is taken from GitHub's times, which include the set-up."""
+    if stage := attempt.stages.get(StageName.EXPERIMENT):
+        return stage.ended_at - stage.taken_at if stage.ended_at is not None and stage.taken_at is not None else None
+    seen = [stay.seconds for stay in attempt.stays]
+    return max(filter(None, seen), default=0.0) if seen and None not in seen else _on_github(attempt.github)
+
+
+def tested_at_most(attempt: Attempt) -> float:
+    """For an attempt that has ended."""
+    start, end = attempt.sent_at or attempt.started_at, attempt.ended_at or attempt.started_at
+    if attempt.github is None:
+        return tested_for(attempt) or end - start
+    stays = [(stay.until or end) - (stay.since if stay.start_seen else start) for stay in attempt.stays]
+    seen, reported = max(stays, default=end - start), _on_github(attempt.github)
+    return seen if reported is None else min(seen, reported + _GITHUB_ROUNDING)
+
+
+def _on_github(run: WorkflowRun | None) -> float | None:
+    if not (run and run.is_completed and run.updated_at and (started := run.created_at or run.run_started_at)):
+        return None
+    try:
+        return max((datetime.fromisoformat(run.updated_at) - datetime.fromisoformat(started)).total_seconds(), 0)
+    except (ValueError, TypeError):
+        return None

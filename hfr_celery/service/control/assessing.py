@@ -1,0 +1,97 @@
+"""Loads what the core needs to assess ended attempts, and commits the re-runs, holds and brakes that it decides on."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+
+from hfr_celery.core.forecast.usual_time import Experience
+from hfr_celery.core.lifecycle import assessment
+from hfr_celery.core.model.holds import Hold
+from hfr_celery.core.model.machines import Machine
+from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.queues import Task
+from hfr_celery.service.changes import announce, log_blocks
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control.candidates import waiting_runs
+from hfr_celery.store.connection import Store
+from hfr_celery.store.transactions import ConflictError
+
+log = logging.getLogger(__name__)
+
+
+def assess(context: ServiceContext) -> None:
+    with context.next_turn("assess") as is_needed:
+        while is_needed and not _try_to_assess(context):
+            pass
+
+
+def _try_to_assess(context: ServiceContext) -> bool:
+    store = context.store
+    situation = _StoredSituation(store)
+    conditions = situation.conditions
+    look_again_at = assessment.assess(situation, situation.transaction.load(store.learning.unassessed()))
+    try:
+        changes = situation.transaction.commit(conditions)
+    except ConflictError:
+        return False
+    for machine, hold in situation.changed_holds.items():  # before the runs that they spoiled can start again
+        if hold:
+            log.warning("holding %s: %s", conditions.lab.testbed_name(machine), hold.reason)
+            store.orders.hold(machine, hold)
+        else:
+            store.orders.end_automatic_holds([machine])
+    log_blocks(conditions)
+    announce(context, changes)
+    if conditions.changed_scopes or situation.changed_holds:
+        context.send(Task.TICK, extra=True)
+    if look_again_at:
+        context.send_after(look_again_at - conditions.now, Task.ASSESS)
+    return True
+
+
+class _StoredSituation:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self.transaction = store.runs.transaction()
+        self.streaks = store.learning.streaks(self.transaction)
+        self.conditions = store.control.conditions()
+        self.changed_holds: dict[str, Hold | None] = {}
+        self._machines: dict[str, Mapping[str, Machine]] = {}
+
+    def run(self, number: int) -> Run | None:
+        return next(iter(self.transaction.load([number])), None)
+
+    def doubtful(self, node: str, shorter_than: float) -> list[Run]:
+        return self.transaction.load(self._store.learning.doubtful(node, shorter_than))
+
+    def under_way(self) -> Sequence[Run]:
+        return self._under_way
+
+    def waiting(self) -> Sequence[Run]:
+        return self._waiting
+
+    def experience(self, spec: Spec) -> Experience:
+        return self._store.learning.experience(spec)
+
+    def machines(self, node: str) -> Mapping[str, Machine]:
+        if node not in self._machines:
+            self._machines[node] = self._store.lab.machines(self.conditions.lab.machines_of(node))
+        return self._machines[node]
+
+    def hold_on(self, machine: str) -> Hold | None:
+        return self.changed_holds.get(machine, self._holds.get(machine))
+
+    def set_hold(self, machine: str, hold: Hold | None) -> None:
+        self.changed_holds[machine] = hold
+
+    @cached_property
+    def _under_way(self) -> list[Run]:
+        return [run for run in self._store.runs.each(self._store.runs.active()) if run.current]
+
+    @cached_property
+    def _waiting(self) -> list[Run]:
+        return waiting_runs(self._store, self.conditions)
+
+    @cached_property
+    def _holds(self) -> dict[str, Hold]:
+        return self._store.orders.holds()

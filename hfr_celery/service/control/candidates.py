@@ -1,0 +1,59 @@
+"""Finds the queued runs that may start."""
+
+from collections import Counter
+from collections.abc import Mapping
+from math import inf
+
+from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.placement.capacity import Candidate
+from hfr_celery.core.placement.queues import RunQueue, queue_of
+from hfr_celery.store.connection import Store
+
+_DEEPER = 4
+_TRIALS_TO_CHOOSE_FROM = 25  # in each queue
+
+
+def candidates_for(store: Store, free: Mapping[str, int], conditions: Conditions) -> list[Candidate]:
+    if not any(count > 0 for count in free.values()):
+        return []
+    wanted = {queue: free[queue.node] for queue in _unblocked_queues(store, conditions) if free.get(queue.node, 0) > 0}
+    return _past_brakes(store, wanted, conditions) if conditions.brakes else store.runs.heads(wanted)
+
+
+def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Conditions) -> list[Candidate]:
+    """The brakes' trials, and the first runs that no brake covers. A braked job's runs may lie anywhere in a queue."""
+    trials = [
+        run for run in store.runs.each([b.trial for b in conditions.brakes if b.trial]) if queue_of(run) in wanted
+    ]
+    found = [Candidate(-inf, r.number, r.spec.node, r.spec.is_experiment) for r in trials if _may_start(r, conditions)]
+    depths = {
+        queue: count for queue, count in wanted.items() if not conditions.brakes_all(queue.node, queue.workflow_ref)
+    }
+    while True:
+        heads = store.runs.heads(depths)
+        runs = list(store.runs.each([candidate.number for candidate in heads]))
+        unbraked = [run for run in runs if not conditions.brake_on(run.spec)]
+        loaded, usable = Counter(map(queue_of, runs)), Counter(map(queue_of, unbraked))
+        if not (
+            short := [
+                queue for queue, depth in depths.items() if usable[queue] < wanted[queue] and loaded[queue] == depth
+            ]
+        ):
+            numbers = {run.number for run in unbraked}
+            return found + [candidate for candidate in heads if candidate.number in numbers]
+        depths |= {queue: _DEEPER * depths[queue] for queue in short}
+
+
+def _may_start(run: Run, conditions: Conditions) -> bool:
+    return run.can_start and not conditions.run_block(run)
+
+
+def waiting_runs(store: Store, conditions: Conditions) -> list[Run]:
+    """Runs from the front of each queue that only a brake could keep from starting, most urgent first."""
+    heads = store.runs.heads(dict.fromkeys(_unblocked_queues(store, conditions), _TRIALS_TO_CHOOSE_FROM))
+    return list(store.runs.each([candidate.number for candidate in sorted(heads)]))
+
+
+def _unblocked_queues(store: Store, conditions: Conditions) -> list[RunQueue]:
+    return [queue for queue in store.runs.open_queues() if not conditions.start_block(queue.node, queue.workflow_ref)]
