@@ -19,20 +19,20 @@ _COLOURS = {Finding.FAILS: "red", Finding.FAILS_ON_TESTBED: "red", Finding.FLAKY
 
 
 def group_lines(rows: Sequence[Row]) -> Iterator[str]:
-    """What is excused comes last."""
-    for group in sorted(grouped(rows), key=lambda group: group.first.waiver is not None):
+    """What is excused comes last, as one line for each waiver."""
+    for group in grouped(row for row in rows if not row.waiver):
         first = group.first
-        finding = click.style(first.finding, fg=None if first.waiver else _COLOURS.get(first.finding), bold=True)
+        finding = click.style(first.finding, fg=_COLOURS.get(first.finding), bold=True)
         cause = "" if first.finding is Finding.PASSES else f": {phrases.cause(group)}"
         blamed = f" {first.testbed}" if first.testbed else ""
         yield finding + plain(f"{blamed}, {wording.counted(len(group.rows), 'test')}{cause}")
         yield from (plain(f"  {line}") for line in _details(group))
         yield ""
+    for waiver, count in Counter(row.waiver for row in rows if row.waiver).most_common():
+        yield plain(" ".join(f"known, {wording.counted(count, 'test')}: {waiver.ticket}, {waiver.reason}".split()))
 
 
 def _details(group: Group) -> Iterator[str]:
-    if waiver := group.first.waiver:
-        yield " ".join(f"excused by {waiver.ticket}: {waiver.reason}".split())
     for row in group.rows[:_ROWS_OF_A_GROUP]:
         share = f", failed {row.failed} of {row.failed + row.passed}" if row.failed else ""
         yield f"{row.test}  ({phrases.job(row.job, row.node)}{share})"

@@ -83,15 +83,14 @@ class RowQuery(BaseModel):
 def show_matrix(board: TheBoard, chosen: Chosen) -> Response:
     jobs = [tested for tested in _jobs(board, chosen) if tested.job.spec.results]
     excuses, problem = _excuses(board, chosen)
-    groups = sorted(
-        grouped(rows_of(jobs, excuses)), key=lambda g: (g.first.finding is Finding.SKIPPED, bool(g.first.waiver))
-    )
+    rows = list(rows_of(jobs, excuses))
+    groups = sorted(grouped(rows), key=lambda g: (g.first.finding is Finding.SKIPPED, bool(g.first.waiver)))
     causes = [
         Cause(g.first, len(g.rows), len(g.tests), len(g.jobs), sorted({node for _, node in g.jobs}))
         for g in groups[:_GROUPS]
     ]
     runs, read = sum(len(job.runs) for job, _ in jobs), sum(len(findings.repeats) for _, findings in jobs)
-    return answers.json(Matrix(matrix(jobs, excuses), causes, len(groups), runs, read, problem))
+    return answers.json(Matrix(matrix(jobs, rows), causes, len(groups), runs, read, problem))
 
 
 @router.get("", responses=answers.of(RowPage))
@@ -107,7 +106,8 @@ def list_tests(board: TheBoard, chosen: Chosen, query: Annotated[RowQuery, Query
         if query.test is None or fits_test(row.test, query.test)
     ]
     page = sorted(found, key=lambda pair: order(pair[1].finding))[query.offset : query.offset + query.limit]
-    return answers.json(RowPage(len(found), query.offset, query.limit, _with_repeats(page)))
+    shown = [RowWithRepeats(row, _outcomes(tested, row.test)) for tested, row in page]
+    return answers.json(RowPage(len(found), query.offset, query.limit, shown))
 
 
 @router.get("/outcomes", responses=answers.of(RowWithHistory))
@@ -115,8 +115,8 @@ def show_test(board: TheBoard, chosen: Chosen, job: str, node: str, test: str) -
     tested = next((each for each in _jobs(board, chosen) if (each.job.label, each.job.node) == (job, node)), None)
     if not tested or not (judged := tested.findings.judge([test]).get(test)):
         raise HTTPException(404, "the campaign has no such test")
-    (shown,) = _with_repeats([(tested, row_of(tested.job, test, judged, _excuses(board, chosen)[0]))])
-    return answers.json(RowWithHistory(shown.row, shown.outcomes, board.past_findings.of(tested.job, test)))
+    row = row_of(tested.job, test, judged, _excuses(board, chosen)[0])
+    return answers.json(RowWithHistory(row, _outcomes(tested, test), board.past_findings.of(tested.job, test)))
 
 
 def _jobs(board: Board, chosen: Sequence[CampaignReader]) -> list[JobTests]:
@@ -131,16 +131,5 @@ def _excuses(board: Board, chosen: Sequence[CampaignReader]) -> tuple[Excuses | 
         return None, str(error)
 
 
-def _with_repeats(page: list[tuple[JobTests, Row]]) -> list[RowWithRepeats]:
-    passes: dict[bytes, set[str]] = {}
-    shown = []
-    for tested, row in page:
-        outcomes = []
-        for repeat in tested.findings.repeats:
-            sheet = repeat.sheet
-            if sheet.packed_passes not in passes:
-                passes[sheet.packed_passes] = set(sheet.passes())
-            outcome, message = sheet.outcome_of(row.test, passes[sheet.packed_passes])
-            outcomes.append(RepeatOutcome(repeat.run, repeat.testbed, outcome, message))
-        shown.append(RowWithRepeats(row, outcomes))
-    return shown
+def _outcomes(tested: JobTests, test: str) -> list[RepeatOutcome]:
+    return [RepeatOutcome(each.run, each.testbed, *each.sheet.outcome_of(test)) for each in tested.findings.repeats]

@@ -1,6 +1,6 @@
 """What has changed from one campaign to another."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -66,7 +66,8 @@ def compared_rows(pairs: Sequence[Pair], excuses: Excuses | None, *, every: bool
         if pair.is_awaited:
             continue
         old, new = (tested.findings if tested else _NOTHING for tested in pair)
-        names = _names_to_tell(old, new, set.union if every else set.symmetric_difference)
+        names = old.names() | new.names() if every else old.names() ^ new.names()
+        names = names.union(old.not_passing, new.not_passing)
         before, after = old.judge(names), new.judge(names)
         for test in sorted(names):
             was, now = before.get(test), after.get(test)
@@ -104,10 +105,6 @@ def _across_branches(job: Job) -> Hashable:
 def _across_parameters(job: Job) -> Hashable:
     """A re-spin gives a parameter, such as the build, another value."""
     return job_of(replace(job.spec, inputs=job.spec.inputs | job.spec.param_inputs))
-
-
-def _names_to_tell(old: JobFindings, new: JobFindings, combine: Callable[[set[str], set[str]], set[str]]) -> set[str]:
-    return combine(old.names(), new.names()).union(old.not_passing, new.not_passing)
 
 
 def _usual_seconds(job: Job) -> float | None:

@@ -2,13 +2,12 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
 from hfr_celery.core.findings.judging import Finding
-from hfr_celery.core.findings.rows import JobTests, rows_of
-from hfr_celery.core.findings.waivers import Excuses
+from hfr_celery.core.findings.rows import JobTests, Row
 from hfr_celery.core.model.jobs import Job
 
 
@@ -26,14 +25,17 @@ class Line(Struct):
     cells: list[Cell]
 
 
-def matrix(jobs: Sequence[JobTests], excuses: Excuses | None) -> list[Line]:
-    """Lines with the worst findings come first."""
+def matrix(jobs: Sequence[JobTests], rows: Iterable[Row]) -> list[Line]:
+    """`rows` are those of `jobs`. Lines with the worst findings come first."""
+    excused: dict[tuple[str, str], Counter[Finding]] = defaultdict(Counter)
+    for row in rows:
+        excused[row.job, row.node][row.finding] += row.waiver is not None
     works = [_work_of(tested.job) for tested in jobs]
     shared = set(works[0]).intersection(*works) if works else set()
     lines: dict[tuple[tuple[str, str], ...], list[Cell]] = defaultdict(list)
     titles = {}
     for tested, work in zip(jobs, works, strict=True):
-        lines[work].append(_cell(tested, excuses))
+        lines[work].append(_cell(tested, excused[tested.job.label, tested.job.node]))
         telling = [value for key, value in work if value and (key, value) not in shared]
         titles[work] = " · ".join(telling) or _without_node(tested.job.spec.name, tested.job.node)
     return sorted((Line(titles[work], cells) for work, cells in lines.items()), key=_worst_first)
@@ -51,9 +53,8 @@ def _without_node(text: str, node: str) -> str:
     return re.sub(rf"(?<![^\W_]){re.escape(node)}(?![^\W_])[-_]?", "", text).strip("-_ ")
 
 
-def _cell(tested: JobTests, excuses: Excuses | None) -> Cell:
+def _cell(tested: JobTests, excused: Counter[Finding]) -> Cell:
     job, findings = tested
-    excused = Counter(row.finding for row in rows_of([tested], excuses) if row.waiver) if excuses else Counter()
     return Cell(job.label, job.node, len(job.runs), len(findings.repeats), findings.counts - excused, excused.total())
 
 

@@ -17,6 +17,11 @@ def fits_test(test: str, pattern: str) -> bool:
     return fits(test, pattern) or fits(test, f"*.{pattern}")
 
 
+def fixed_part(pattern: str) -> str:
+    """The longest text that all which fits must hold. Looking for that first is far quicker."""
+    return max(re.split(r"[*?]", pattern), key=len)
+
+
 def fits_job(job: Job, pattern: str) -> bool:
     """By its label, its name, or any one of its inputs."""
     inputs = (text for key, value in job.inputs.items() for text in (value, f"{key}={value}"))

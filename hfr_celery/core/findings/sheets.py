@@ -2,8 +2,9 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from enum import StrEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec import field
@@ -26,24 +27,28 @@ class Case(NamedTuple):
 
 
 class Sheet(Record):
-    """Each mapping gives messages by test. Most questions need no passed test's name, so those stay packed."""
+    """Each mapping gives messages by test, and a test that is in none of them passed."""
 
-    packed_passes: bytes = b""
-    passed_count: int = 0
-    retried: dict[str, str] = field(default_factory=dict)  # these are among the passes too
+    total: int
+    roster: bytes  # every test's name, sorted and packed; most questions need none of them, and repeats share it
+    retried: dict[str, str] = field(default_factory=dict)  # these count as passed
     failed: dict[str, str] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
 
     @property
     def counts(self) -> Counts:
-        parts = self.passed_count, len(self.failed), len(self.skipped)
-        return Counts(sum(parts), *parts)
+        return Counts(
+            self.total, self.total - len(self.failed) - len(self.skipped), len(self.failed), len(self.skipped)
+        )
+
+    def names(self) -> frozenset[str]:
+        return _unpacked(self.roster)
 
     def passes(self) -> list[str]:
-        return zlib.decompress(self.packed_passes).decode().split("\n") if self.passed_count else []
+        return sorted(self.names().difference(self.failed, self.skipped))
 
-    def outcome_of(self, test: str, passes: Container[str]) -> tuple[Outcome | None, str]:
-        """With its message. `passes` are this sheet's, so that many questions unpack them once."""
+    def outcome_of(self, test: str) -> tuple[Outcome | None, str]:
+        """With its message."""
         for outcome, messages in (
             (Outcome.FAILED, self.failed),
             (Outcome.SKIPPED, self.skipped),
@@ -51,12 +56,12 @@ class Sheet(Record):
         ):
             if test in messages:
                 return outcome, messages[test]
-        return Outcome.PASSED if test in passes else None, ""
+        return Outcome.PASSED if test in self.names() else None, ""
 
 
 def sheet_of(cases: Iterable[Case]) -> Sheet:
     """Tests that share a name are numbered, so that none hides another's failure."""
-    sheet, passes, seen = Sheet(), [], Counter[str]()
+    sheet, seen = Sheet(0, b""), Counter[str]()
     messages = {Outcome.RETRIED: sheet.retried, Outcome.FAILED: sheet.failed, Outcome.SKIPPED: sheet.skipped}
     for written, outcome, message in cases:
         name = written
@@ -64,10 +69,12 @@ def sheet_of(cases: Iterable[Case]) -> Sheet:
             seen[written] += 1
             name = f"{written} ({seen[written]})"
         seen[name] = 1
-        if outcome in (Outcome.PASSED, Outcome.RETRIED):
-            passes.append(name)
         if outcome is not Outcome.PASSED:
             messages[outcome][name] = message
-    # Sorted, so that repeats with the same passes have the same bytes.
-    sheet.packed_passes, sheet.passed_count = zlib.compress("\n".join(sorted(passes)).encode()), len(passes)
+    sheet.total, sheet.roster = len(seen), zlib.compress("\n".join(sorted(seen)).encode())
     return sheet
+
+
+@lru_cache(maxsize=32)
+def _unpacked(roster: bytes) -> frozenset[str]:
+    return frozenset(zlib.decompress(roster).decode().split("\n"))

@@ -5,7 +5,7 @@ from datetime import date
 
 from msgspec import Struct
 
-from hfr_celery.core.findings.patterns import fits, fits_job, fits_test
+from hfr_celery.core.findings.patterns import fits, fits_job, fits_test, fixed_part
 from hfr_celery.core.model.jobs import Job
 
 
@@ -26,13 +26,14 @@ class Excuses:
         self.source = source  # the file's name
         self.expired = [waiver for waiver in waivers if waiver.until and waiver.until < today]
         self._in_force = [waiver for waiver in waivers if not waiver.until or waiver.until >= today]
+        self._fixed_parts = [(fixed_part(waiver.test), waiver) for waiver in self._in_force]
         self._used: set[Waiver] = set()
         self._of_test: dict[str, list[Waiver]] = {}
 
     def of_test(self, job: Job, test: str) -> Waiver | None:
         """The first in the file that fits."""
         if test not in self._of_test:
-            self._of_test[test] = [waiver for waiver in self._in_force if fits_test(test, waiver.test)]
+            self._of_test[test] = [w for part, w in self._fixed_parts if part in test and fits_test(test, w.test)]
         return self._first(job, self._of_test[test])
 
     def of_job(self, job: Job) -> Waiver | None:

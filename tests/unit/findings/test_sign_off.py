@@ -4,6 +4,7 @@ import pytest
 
 from hfr_celery.core.findings.judging import JobFindings
 from hfr_celery.core.findings.matrix import matrix
+from hfr_celery.core.findings.rows import rows_of
 from hfr_celery.core.findings.sign_off import sign_off
 from hfr_celery.core.findings.waivers import Excuses, Waiver
 from hfr_celery.core.model.collection import Collected, Collection
@@ -54,7 +55,8 @@ def test_tests_whose_file_is_lost_are_not_taken_for_passed():
 
 def test_the_same_suite_on_two_nodes_shares_a_line_of_the_matrix():
     jobs = [job({"t": "p", "u": "F"}, node=node, suite=f"#{node}-mrr") for node in ("2n-icx", "3n-icx")]
-    lines = matrix(campaign(job({"t": "p"}, suite="#2n-icx-soak"), *jobs), excuses(node="3n-*"))
+    jobs = campaign(job({"t": "p"}, suite="#2n-icx-soak"), *jobs)
+    lines = matrix(jobs, rows_of(jobs, excuses(node="3n-*")))
     assert [(line.title, [(cell.tests, cell.excused) for cell in line.cells]) for line in lines] == [
         ("#mrr", [({"passes": 1, "fails": 1}, 0), ({"passes": 1}, 1)]),
         ("#soak", [({"passes": 1}, 0)]),
