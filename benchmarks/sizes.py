@@ -30,7 +30,7 @@ def figures():
 def _costs(count, finished):
     with service() as site:
         bring_to_midway(site, count, finished)
-        costs = {"hand-over": _handover(site.lab)}
+        costs = {"hand-over": mean_handover(site.lab)}
         site.serving.child("beat").suspend()  # or its exports would run beside the one that is timed
         with site.context() as context:
             wait_until(lambda: not context.store.control.backlog("hfr.export"))
@@ -39,7 +39,7 @@ def _costs(count, finished):
             return costs | {"export": seconds_of(lambda: exporting.export(context), 3)}
 
 
-def _handover(lab):
+def mean_handover(lab):
     def under_way():
         return [job for job in lab.jobs.on_machines if time.time() - job.reserved_at > _SHORTEST_JOB]
 

@@ -59,7 +59,7 @@ export const actions = {
 
   async cancel({ run }) {
     const answer = await ask("cancel-dialog", run);
-    if (answer) await change(`Cancelling run ${run}.`, "POST", `runs/${run}/cancel`, { rerun: "rerun" in answer });
+    if (answer) await change(`Cancelling run ${run}.`, "POST", `runs/${run}/cancel`, { ...answer, rerun: "rerun" in answer });
   },
 
   async hold({ testbed, node }) {

@@ -10,6 +10,8 @@ export class Refusal extends Error {
   }
 }
 
+export const chosenCampaign = new URLSearchParams(location.search).get("campaign") || null;
+
 export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 
 // A header holds bytes, and the server compares them with the token's UTF-8.
@@ -20,7 +22,9 @@ export async function request(method, path, body, signal) {
   const headers = {};
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`;
   if (body) headers["Content-Type"] = "application/json";
-  const response = await fetch(`api/${path}`, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
+  const url = new URL(`api/${path}`, location);
+  if (chosenCampaign && method === "GET") url.searchParams.set("campaign", chosenCampaign);
+  const response = await fetch(url, { method, headers, body: JSON.stringify(body), signal }).catch(() => {
     throw new Refusal(0, "HFR does not answer");
   });
   if (response.ok) return response;

@@ -2,6 +2,7 @@
 
 import { actions, tell } from "./actions.js";
 import { read } from "./api.js";
+import { showCampaignChoices } from "./campaigns.js";
 import { byId, h, show } from "./dom.js";
 import { machineTable } from "./machines.js";
 import { nodeTable } from "./nodes.js";
@@ -41,13 +42,13 @@ async function showRun(status, run) {
     show(byId("run"), runPage(await read(`runs/${run}`), status.now));
   } catch (refusal) {
     if (![404, 422].includes(refusal.status)) throw refusal;
-    show(byId("run"), backLink(), empty(`There is no run ${run} in the campaign.`));
+    show(byId("run"), backLink(), empty(`There is no run ${run}.`));
   }
 }
 
 async function showAll() {
   const run = chosenRun();
-  const status = await read("status");
+  const [status] = await Promise.all([read("status"), read("campaigns").then(showCampaignChoices)]);
   await (run ? showRun(status, run) : showBoard(status));
   show(byId("alerts"), alertList(status));
   show(byId("controls"), dispatchControls(status));

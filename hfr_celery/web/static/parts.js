@@ -21,6 +21,7 @@ export const outsideLink = (url, text) =>
 export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
 
 export function outcome(run) {
+  if (run.excluded) return badge("paused", run.state === "finished" ? run.excluded : `${run.state}, ${run.excluded}`);
   if (run.state === "finished") return badge(run.verdict);
   return run.paused ? badge("paused") : badge(run.state);
 }

@@ -1,5 +1,6 @@
 // One run's page.
 
+import { campaignLink } from "./campaigns.js";
 import { h } from "./dom.js";
 import { badge, button, muted, outcome, outsideLink, prose, table, took } from "./parts.js";
 import { exactMoment, nodeName } from "./words.js";
@@ -24,11 +25,11 @@ export function runPage({ run, waiting_for, attempts, history }, now) {
   ];
 }
 
-function controls({ number: run, state, paused, prio: current }, waitingFor) {
+function controls({ number: run, state, paused, prio: current, excluded }, waitingFor) {
   const cancel = button("Cancel", "cancel", { run }, { class: "danger" });
   // A finished run that still waits is at its `after` steps.
   if (state === "finished") {
-    return h("div", { class: "buttons" }, button("Retry", "retry", { run }), waitingFor && cancel);
+    return h("div", { class: "buttons" }, !excluded && button("Retry", "retry", { run }), waitingFor && cancel);
   }
   const priority = (prio) =>
     button(prio, "priority", { run, prio },
@@ -46,6 +47,7 @@ function factList(entries) {
 
 function facts(run) {
   return factList([
+    ["Campaign", campaignLink(run.campaign)],
     ["Node", nodeName(run.node)],
     ["Workflow", run.workflow && `${run.workflow} at ${run.ref}`],
     ["Priority", run.prio],

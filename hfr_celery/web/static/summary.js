@@ -1,5 +1,6 @@
 // The top of the page: what needs a person, when it will be done, what holds it up, and what failed.
 
+import { campaignLink } from "./campaigns.js";
 import { h } from "./dom.js";
 import { machinesOf, standing } from "./machines.js";
 import { badge, button, failures, muted, progressBar, prose } from "./parts.js";
@@ -25,6 +26,7 @@ export function summary(status, forecast) {
   if (!status.campaign) {
     return [tile("Campaign", "None yet", h("p", {}, prose("`hfr submit PLAN` starts one."))), labTile(status)];
   }
+  if (status.campaigns.length > 1) return [...status.campaigns.map(campaignTile), labTile(status)];
   return [progressTile(status), finishTile(status, forecast), verdictTile(status), labTile(status)];
 }
 
@@ -38,9 +40,19 @@ function progressTile({ progress, campaign }) {
     [number(finished), muted(` of ${counted(progress.total, "run")} finished`)],
     progressBar(progress),
     h("p", {}, `${number(started + running)} under way · ${number(queued)} queued`),
-    h("p", {}, `Began ${moment(campaign.started_at)}`),
+    h("p", {}, `${campaign.name} began ${moment(campaign.started_at)}`),
   );
 }
+
+// Where several are under way, each has a verdict and a deadline of its own.
+const campaignTile = ({ name, progress, verdict, deadline }) =>
+  tile(
+    campaignLink(name),
+    [number(progress.states.finished), muted(` of ${counted(progress.total, "run")} finished`)],
+    progressBar(progress),
+    h("p", {}, "So far: ", badge(verdict, verdict === "NotSet" ? "no verdict" : verdict)),
+    deadline && h("p", {}, `Deadline ${moment(deadline)}`),
+  );
 
 function finishTile({ campaign, now }, forecast) {
   if (campaign.finished_at) {
