@@ -30,6 +30,7 @@ class Task(StrEnum):
     RESUME_APPLY = "hfr.resume_apply"
     RUN_STEPS = "hfr.run_steps"
     COLLECT = "hfr.collect"
+    CHECK_HEALTH = "hfr.check_health"
     SWEEP = "hfr.sweep"
     RESEND_REQUESTS = "hfr.resend_requests"
 
@@ -46,6 +47,7 @@ _QUEUES = {
     Task.RESUME_APPLY: Queue.EXPORT,
     Task.COLLECT: Queue.EXPORT,
     Task.RUN_STEPS: Queue.STEPS,
+    Task.CHECK_HEALTH: Queue.STEPS,
     Task.SWEEP: Queue.STEPS,
 }
 

@@ -11,6 +11,7 @@ from hfr_celery.store import keys
 from hfr_celery.store.campaigns import Campaigns
 from hfr_celery.store.codec import Client
 from hfr_celery.store.control import Control
+from hfr_celery.store.health_checks import HealthChecks
 from hfr_celery.store.host_keys import HostKeys
 from hfr_celery.store.keeping import Keeping
 from hfr_celery.store.lab import LabView
@@ -38,6 +39,7 @@ class Store:
         except ValueError:
             raise InputError("HFR_REDIS_URL is malformed; a password in it must be percent-encoded") from None
         self._redis = client
+        self.health_checks = HealthChecks(client)
         self.campaigns = Campaigns(client)
         self.runs = Runs(client, self.campaigns)
         self.keeping = Keeping(client, self.campaigns, self.runs)

@@ -6,19 +6,20 @@
 1.5     the tick takes it for lost, and the machine may go to another run
 """
 
+from hfr_celery.core.model.health_checks import PendingCheck
 from hfr_celery.core.model.runs import Stage
 
 RENEWAL, WORKING_TIME, GRACE, DOUBT = 0.25, 1.25, 0.125, 0.5
 
 
-def renew(stage: Stage, now: float) -> None:
-    stage.renewed_at, stage.doubted_at = now, None
+def renew(leased: Stage | PendingCheck, now: float) -> None:
+    leased.renewed_at, leased.doubted_at = now, None
 
 
-def is_lost(stage: Stage, lease_time: float, now: float) -> bool:
+def is_lost(leased: Stage | PendingCheck, lease_time: float, now: float) -> bool:
     """Only a second look can find it lost, so that the worker gets time to renew it after a Redis outage."""
-    if not stage.worker or now - stage.renewed_at < lease_time:
+    if not leased.worker or now - leased.renewed_at < lease_time:
         return False
-    if stage.doubted_at is None:
-        stage.doubted_at = now
-    return now - stage.doubted_at >= DOUBT * lease_time
+    if leased.doubted_at is None:
+        leased.doubted_at = now
+    return now - leased.doubted_at >= DOUBT * lease_time

@@ -1,7 +1,8 @@
 """Steps within a campaign: who runs a stage, and what its end means for the run."""
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import leases, states
+from hfr_celery.core.lifecycle import leases, results, states
+from hfr_celery.core.model.no_results import Cause
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Stage, StageName, Stop, StopKind
 from hfr_celery.core.model.verdicts import Verdict
@@ -50,6 +51,14 @@ def time_is_up(run: Run, worker: str) -> None:
         leased[0].stop = leased[0].stop or Stop(StopKind.TIME_LIMIT, "its ReservationTime is up")
 
 
+def lose_machine(run: Run, worker: str, how: str, now: float) -> None:
+    """The experiment's reservation is gone. Even its NoStop steps must keep off what may be another's machine."""
+    if (leased := leased_to(run, worker)) and not leased[0].no_result:
+        attempt, name = leased
+        attempt.stages[name].cancels += 2
+        results.record(run, attempt, Cause.MACHINE_LOST, f"its reservation of {attempt.testbed} {how}", now)
+
+
 def hand_back(run: Run, worker: str, policy: Policy, now: float) -> None:
     """The worker is being stopped. The steps start over later, and that uses up no re-run."""
     if not (leased := leased_to(run, worker)):
@@ -72,6 +81,8 @@ def ended(run: Run, result: Stage, aborted: bool, policy: Policy, now: float) ->
     reason = f"its {name} steps {'aborted' if aborted else 'ended'} with {result.verdict}"
     if name is StageName.AFTER or (name is StageName.BEFORE and not (aborted or attempt.stop)):
         states.note(run, now, reason, attempt)
+    elif attempt.no_result:
+        states.cancel(run, policy, now, attempt.no_result.reason, unasked=True)
     elif attempt.stop:
         states.cancel(run, policy, now, attempt.stop.reason)
     else:

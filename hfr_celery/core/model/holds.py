@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from hfr_celery.core.model.health_checks import PendingCheck
 from hfr_celery.core.model.records import Record
 
 
@@ -25,6 +26,7 @@ class Hold(Record):
     granted_at: float | None = None  # when its reservation was first in place
     in_sight_since: float | None = None  # the machine's `since` when the reservation was last seen on it
     lent_at: float | None = None
+    check: PendingCheck | None = None  # the health check that is to run, or is running, under it
     is_automatic: bool = False  # HFR made it, because runs got no result there
 
     def expected_end(self, free_at: float) -> float | None:

@@ -49,11 +49,11 @@ class LeaseHolder:
         finally:
             is_over.set()
 
-    def report(self, write: Callable[[], None]) -> None:
-        """Calls `write` until Redis takes it: hours of work must outlast an outage."""
+    def until_done(self, work: Callable[[], None]) -> None:
+        """Calls `work` until Redis answers: hours of work must outlast an outage."""
         while True:
             with suppress(RedisError):
-                return write()
+                return work()
             if self._context.stopping.wait(1):
                 return None
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages
+from hfr_celery.core.lifecycle.lost_reservations import how_lost
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName
 from hfr_celery.core.templating.expansion import expand
@@ -75,15 +76,15 @@ class _StageRun:
     def run(self) -> None:
         stage = self._attempt.stages[self._name]
         result = Stage(stage.due_at, self._worker, log_file=str(self._log.path))
-        self._obey(self._run)
         with self._holder.holding(self._renew, self._look):
+            self._holder.until_done(self._look)  # a run that is already to stop must start no step
             with closing(self._log):
                 aborted = self._execute(result)
             has_lapsed = self._holder.lease.has_lapsed  # then the folder may be another worker's by now
             is_last = self._name is not StageName.BEFORE or aborted or StageName.AFTER not in self._run.spec.stages
             if is_last and not has_lapsed:
                 shutil.rmtree(self._temp, ignore_errors=True)
-            self._holder.report(lambda: self._report(result, aborted, has_lapsed))
+            self._holder.until_done(lambda: self._report(result, aborted, has_lapsed))
 
     def _execute(self, result: Stage) -> bool:
         """Fills in `result`, and returns whether the steps aborted."""
@@ -141,6 +142,7 @@ class _StageRun:
 
         if not (has_lapsed and self._name is StageName.AFTER):  # the log of those steps is now their next worker's
             self._log.share()
+        self._check_reservation()
         update(self._context, self._run.number, end)
 
     def _renew(self) -> Policy | None:
@@ -153,9 +155,17 @@ class _StageRun:
     def _look(self) -> None:
         if self._deadline and time.monotonic() >= self._deadline and not self._holder.cancel.is_set():
             update(self._context, self._run.number, lambda run, _: stages.time_is_up(run, self._worker))
-        self._obey(self._context.store.runs.get(self._run.number))
+        self._check_reservation()
+        run = self._context.store.runs.get(self._run.number)
+        self._holder.stop_steps(stages.cancels_for(run, self._worker) if run else 2)
         if not self._holder.lease.has_lapsed:
             self._log.share()
 
-    def _obey(self, run: Run | None) -> None:
-        self._holder.stop_steps(stages.cancels_for(run, self._worker) if run else 2)
+    def _check_reservation(self) -> None:
+        store, attempt = self._context.store, self._attempt
+        if self._name is not StageName.EXPERIMENT or not attempt.machine:
+            return
+        now, machine = store.control.now(), store.lab.machines([attempt.machine])[attempt.machine]
+        own_file = store.lab.own_files().experiment(attempt.hfr_id)
+        if how := how_lost(machine, own_file, attempt.stages[self._name].due_at, now):
+            update(self._context, self._run.number, lambda run, _: stages.lose_machine(run, self._worker, how, now))
