@@ -169,15 +169,15 @@ class World:
         if self.meets("hidden machines", 0.03):
             self.until[rng.choice(list(self.lab.on_machine))] = self.now + rng.randint(1, 12)
         if self.meets("reboots", 0.02):
-            self._reboot(rng.choice(list(self.lab.on_machine)))
+            self.reboot(rng.choice(list(self.lab.on_machine)), rng.randint(1, 3))
         if self.meets("other people", 0.02):
             self.add_job(rng.choice(self.lab.nodes))
         if self.meets("re-runs by hand", 0.02):
             self._rerun_by_hand()
 
-    def _reboot(self, machine):
+    def reboot(self, machine, seconds):
         """It loses its reservation, and the job on it goes on."""
-        self.until[machine] = self.now + self.rng.randint(1, 3)
+        self.until[machine] = self.now + seconds
         for job in self.live:
             if job.machine == machine and job.phase == "testing":
                 job.lost_reservation = True
