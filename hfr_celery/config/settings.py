@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 
 from hfr_celery.config.document import Document, read_document
 from hfr_celery.config.environment import DEFAULT_CONFIG, user_path
+from hfr_celery.config.quiet import Windows
 from hfr_celery.config.validation import FileModel, Name, VerdictName, any_case, validate
 from hfr_celery.core.model.policy import Policy
 
@@ -91,6 +92,8 @@ class Settings(FileModel):
     """Pace of dispatches and cancels, across all workers."""
     slots: dict[Name, Annotated[int, Field(ge=1)]] | None = None
     """How many runs at once on each node that has no topology files."""
+    quiet_windows: dict[Name, Windows] | None = None
+    """By node, the times in which HFR starts nothing there."""
     dir_testcases: PathText = "testcases"
     """The folder of test cases."""
     verdict_on_error: VerdictName = Field(_DEFAULT.verdict_on_error, alias="VerdictOnError")
@@ -130,6 +133,7 @@ class Settings(FileModel):
             max_denials=self.max_gha_retries,
             verdict_on_error=self.verdict_on_error,
             slots=self.slots or {},
+            quiet_windows={node: [w.record for w in own] for node, own in (self.quiet_windows or {}).items() if own},
             require_results=self.require_results,
             holds_bad_machines=bool(self.auto_hold_minutes) or "auto_hold_minutes" not in self.model_fields_set,
             first_hold=self.auto_hold_minutes and self.auto_hold_minutes * 60,

@@ -87,7 +87,7 @@ class IndexWriter:
                 self._pipe.hset(keys.NAMES, attempt.hfr_id, after.number)
             if attempt.github and not earlier.github:
                 self._pipe.hset(keys.NAMES, attempt.github.id, after.number)
-            if attempt.github and (job := ended_job(attempt)) and not ended_job(earlier):
+            if attempt.github and (job := ended_job(after, attempt)) and not ended_job(after, earlier):
                 self._pipe.set(keys.ended_job(attempt.github.id), encode(job), ex=ENDED_JOB_MEMORY)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.core.model.machines import Machine, OwnFiles, Span, unwatched
 from hfr_celery.core.model.stays import Stay
-from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, EndedJob, sole_job_on
+from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, EndedJob, is_left_by, sole_job_on
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_optional, encode, seconds
 
@@ -69,7 +69,8 @@ class LabView:
         """The machines that an ended job of ours still holds, with that job's GitHub id."""
         jobs = {name: github_id for name, machine in machines.items() if (github_id := sole_job_on(machine))}
         found = self._redis.mget(map(keys.ended_job, jobs.values())) if jobs else []
-        return {name: (jobs[name], decode(raw, EndedJob)) for name, raw in zip(jobs, found, strict=True) if raw}
+        ended = {name: decode(raw, EndedJob) for name, raw in zip(jobs, found, strict=True) if raw}
+        return {name: (jobs[name], job) for name, job in ended.items() if is_left_by(machines[name], job)}
 
     def set_ended_job(self, github_id: int, job: EndedJob) -> None:
         self._redis.set(keys.ended_job(github_id), encode(job), ex=ENDED_JOB_MEMORY)

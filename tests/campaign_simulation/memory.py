@@ -43,7 +43,7 @@ class Memory:
             (self.active.add if run.is_active else self.active.discard)(run.number)
             self._learn(run)
             for attempt in run.all_attempts():
-                if job := ended_job(attempt):
+                if job := ended_job(run, attempt):
                     self.ended_jobs.setdefault(attempt.github.id, job)
 
     def update(self, number, rule, meanwhile=None):

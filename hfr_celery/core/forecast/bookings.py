@@ -8,6 +8,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from hfr_celery.core.campaigns.gates import GateKey
+from hfr_celery.core.model import quiet
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.records import Record
@@ -55,14 +56,16 @@ class _Pool:
         self.queues: dict[RunQueue, deque[Work]] = {}  # those that are open and not empty
         self.slots = outset.policy.slots_of(nodes[0], outset.lab)  # that are free
         self.free: set[str] = set()
+        self.wakes_at: float | None = None  # the latest end of a quiet window for which an event was made
+        self._windows = outset.policy.quiet_windows
         self.places = {node: {machine: n for n, machine in enumerate(outset.lab.machines_of(node))} for node in nodes}
 
-    def take(self, last_starts: LastStarts) -> list[tuple[Work, str | None]]:
+    def take(self, last_starts: LastStarts, now: float) -> list[tuple[Work, str | None]]:
         """Removes the runs that start now, and gives each with its machine."""
         fitting = {node: sorted(self.free & order.keys(), key=order.__getitem__) for node, order in self.places.items()}
         heads = {
-            queue: list(islice(works, count))
-            for queue, works in self.queues.items()
+            queue: self._head(queue, count, now)
+            for queue in self.queues
             if (count := len(fitting[queue.node]) if self.slots is None else self.slots) > 0
         }
         if not heads:
@@ -77,10 +80,25 @@ class _Pool:
             starts = [(by_number[found.number], None) for found in sorted(candidates)[: self.slots]]
             self.slots -= len(starts)
         for work, _ in starts:
-            self.queues[work.queue].popleft()
+            self.queues[work.queue].remove(work)
             if not self.queues[work.queue]:
                 del self.queues[work.queue]
         return starts
+
+    def reopens_at(self, now: float) -> float | None:
+        """When the end of a quiet window next lets a queued run start."""
+        starts = (
+            quiet.earliest_start(windows, min(work.seconds for work in islice(works, quiet.LOOK_AHEAD)), now)
+            for queue, works in self.queues.items()
+            if (windows := self._windows.get(queue.node))
+        )
+        return min((start for start in starts if start and start > now), default=None)
+
+    def _head(self, queue: RunQueue, count: int, now: float) -> list[Work]:
+        if not (windows := self._windows.get(queue.node)):
+            return list(islice(self.queues[queue], count))
+        window, near = quiet.next_window(windows, now), islice(self.queues[queue], max(count, quiet.LOOK_AHEAD))
+        return list(islice((work for work in near if quiet.fits(work.seconds, window, now)), count))
 
 
 class _Event(NamedTuple):
@@ -88,6 +106,7 @@ class _Event(NamedTuple):
     node: str
     frees: str  # a machine, if any
     run: int = 0  # that ends
+    only_wakes: bool = False  # a quiet window ends
 
 
 class _Play:
@@ -111,9 +130,12 @@ class _Play:
             while self._events and self._events[0].at <= now:
                 changed |= self._happen(heapq.heappop(self._events))
             for pool in changed:
-                while starts := pool.take(self._last_starts):
+                while starts := pool.take(self._last_starts, now):
                     for work, machine in starts:
                         self._book(work, machine, now)
+                if (pool.free or pool.slots) and (at := pool.reopens_at(now)) and at != pool.wakes_at:
+                    pool.wakes_at = at
+                    heapq.heappush(self._events, _Event(at, next(iter(pool.places)), "", only_wakes=True))
             if not self._events:
                 return self._bookings
             now, changed = self._events[0].at, set()
@@ -135,7 +157,7 @@ class _Play:
     def _happen(self, event: _Event) -> set[_Pool]:
         """Returns the pools in which something may start."""
         pool = self._pools[event.node]
-        if pool.slots is not None:
+        if pool.slots is not None and not event.only_wakes:
             pool.slots += 1
         elif event.frees:
             pool.free.add(event.frees)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import absences, cancellations, states
+from hfr_celery.core.lifecycle.job_files import own_stays
 from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.lab import is_hostless
 from hfr_celery.core.model.records import Stopwatch
@@ -29,7 +30,7 @@ def needs_ending(report: WorkflowRun) -> bool:
 
 
 def read(run: Run, attempt: Attempt, conditions: Conditions, reading: Reading) -> None:
-    record_stays(run, attempt, reading.stays, conditions)
+    record_stays(run, attempt, own_stays(run, attempt, reading.stays, reading.report), conditions)
     if attempt.read_after != reading.after or attempt.ended_at is not None:
         return  # another worker has read it meanwhile, maybe later than this one
     if reading.report:
@@ -41,6 +42,7 @@ def read(run: Run, attempt: Attempt, conditions: Conditions, reading: Reading) -
 
 def record_stays(run: Run, attempt: Attempt, stays: Sequence[Stay], conditions: Conditions) -> None:
     """Follow the attempt's job to wherever it was seen, whichever machine it had claimed."""
+    stays = own_stays(run, attempt, stays)
     if attempt.ended_at is not None or not is_newer(stays, attempt.stays):
         return
     earlier, stay, lab, now = attempt.stays[-1:], stays[-1], conditions.lab, conditions.now

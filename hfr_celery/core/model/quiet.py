@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 
 from hfr_celery.core.model.records import Record
 
+LOOK_AHEAD = 50  # how far back in a queue a run that fits before the next window is looked for
 _DAY = 24 * 60  # minutes
 _HORIZON = 15 * 24 * 3600  # every gap recurs within this, even where a change of the clocks has shortened one
 

@@ -1,8 +1,9 @@
 """Reservations that HFR's own jobs left behind. No other job's is ever removed unasked."""
 
+from hfr_celery.core.lifecycle.job_files import own_files
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import Attempt, WorkflowRun
+from hfr_celery.core.model.runs import Attempt, Run, WorkflowRun
 
 ENDED_JOB_MEMORY = 30 * 24 * 3600  # as long as GitHub lets a run be re-run
 
@@ -12,10 +13,18 @@ class EndedJob(Record):
 
     dead_since: float | None  # None: it has since been re-run by hand, under the same id
     run_attempt: int | None = None
+    files: tuple[str, ...] = ()  # the names that its reservation can have
 
 
-def ended_job(attempt: Attempt) -> EndedJob | None:
-    return EndedJob(attempt.ended_at, attempt.github.run_attempt) if attempt.github and attempt.is_dead else None
+def ended_job(run: Run, attempt: Attempt) -> EndedJob | None:
+    if not (attempt.github and attempt.is_dead):
+        return None
+    return EndedJob(attempt.ended_at, attempt.github.run_attempt, own_files(run, attempt))
+
+
+def is_left_by(machine: Machine, job: EndedJob) -> bool:
+    """For a machine whose one file ends in the job's id."""
+    return machine.reservation is not None and machine.reservation.files[0] in job.files
 
 
 def sole_job_on(machine: Machine) -> int | None:
@@ -34,6 +43,6 @@ def needs_reread(machine: Machine, job: EndedJob, settle_time: float, now: float
 def reread(job: EndedJob, report: WorkflowRun | None, now: float) -> EndedJob:
     """The job after a fresh read, which is None if GitHub has no such run. Any sign of life restarts its time."""
     if report and not report.is_completed:
-        return EndedJob(None, report.run_attempt)
+        return EndedJob(None, report.run_attempt, job.files)
     attempt = report.run_attempt if report else job.run_attempt
-    return job if job.dead_since is not None and attempt == job.run_attempt else EndedJob(now, attempt)
+    return job if job.dead_since is not None and attempt == job.run_attempt else EndedJob(now, attempt, job.files)

@@ -1,10 +1,12 @@
 """Finds the queued runs that may start."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import inf
 
 from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.forecast.durations import job_of, usual_seconds
+from hfr_celery.core.model import quiet
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.queues import RunQueue, queue_of
@@ -18,7 +20,25 @@ def candidates_for(store: Store, free: Mapping[str, int], conditions: Conditions
     if not any(count > 0 for count in free.values()):
         return []
     wanted = {queue: free[queue.node] for queue in _unblocked_queues(store, conditions) if free.get(queue.node, 0) > 0}
-    return _past_brakes(store, wanted, conditions) if conditions.brakes else store.runs.heads(wanted)
+    now, windows = conditions.now, conditions.policy.quiet_windows
+    ahead = {node: quiet.next_window(windows[node], now) for node in free if node in windows}
+    for queue in [queue for queue in wanted if queue.node in ahead]:
+        if quiet.fits(None, ahead[queue.node], now):
+            wanted[queue] = max(wanted[queue], quiet.LOOK_AHEAD)
+        else:
+            del wanted[queue]
+    found = _past_brakes(store, wanted, conditions) if conditions.brakes else store.runs.heads(wanted)
+    seconds = expected_seconds(store, [candidate for candidate in found if candidate.node in ahead])
+    return [c for c in found if c.node not in ahead or quiet.fits(seconds.get(c.number), ahead[c.node], now)]
+
+
+def expected_seconds(store: Store, candidates: Sequence[Candidate]) -> dict[int, float | None]:
+    """How long the forecast expects each to take."""
+    if not candidates:
+        return {}
+    specs = {run.number: run.spec for run in store.runs.each([candidate.number for candidate in candidates])}
+    learned = store.learning.results_of_jobs(set(map(job_of, specs.values())))
+    return {number: usual_seconds(learned[job_of(spec)]) or spec.estimate for number, spec in specs.items()}
 
 
 def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Conditions) -> list[Candidate]:

@@ -46,6 +46,7 @@ def _pass(context: ServiceContext, node: str) -> bool:
     nodes = lab.pool_of(node)
     transaction = store.runs.transaction(nodes)
     conditions = store.control.conditions()
+    conditions.policy.quiet_windows = context.settings.policy.quiet_windows  # the stored ones lag until the first tick
     try:
         slots = conditions.slots_of(node)
         if slots is not None:

@@ -10,7 +10,7 @@ from hfr_celery.core.forecast.summary import ALL, CampaignForecast
 from hfr_celery.core.model.campaigns import Campaign, Progress, Tally
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, TestbedView, run_view
-from hfr_celery.service.queries import alerts, waiting
+from hfr_celery.service.queries import alerts, quiet, waiting
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.service.queries.campaigns import CampaignReader, CampaignView, campaign_view, current_campaigns
 from hfr_celery.service.queries.testbeds import testbed_views
@@ -65,6 +65,7 @@ def overview(
         *alerts.of_findings(store, conditions),
         *alerts.of_nodes(tally, testbeds, conditions),
         *alerts.of_testbeds(testbeds, all_active, conditions),
+        *quiet.alerts(store, conditions),
         *alerts.of_runs(active, conditions),
     ]
     nodes = [

@@ -7,6 +7,7 @@ from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns import gates
 from hfr_celery.core.campaigns.gates import Gate, Gates, GateState
+from hfr_celery.core.model import quiet
 from hfr_celery.core.model.machines import TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.model.views import TestbedView
@@ -88,6 +89,14 @@ def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:
 
 def _free_machine(node: str, testbeds: Sequence[TestbedView], conditions: Conditions) -> str:
     own = [testbed for testbed in testbeds if testbed.node == node and not testbed.retired]
+    if windows := conditions.policy.quiet_windows.get(node):
+        begins, ends = quiet.next_window(windows, conditions.now)
+        if begins <= conditions.now:
+            return f"the end of the quiet window, {wording.moment(ends)}"
+        if not own or any(testbed.status is TestbedStatus.AVAILABLE and not testbed.hold for testbed in own):
+            return (
+                f"its turn, if it can end before the quiet window at {wording.moment(begins)}; else that window's end"
+            )
     if not own:
         slots = conditions.slots_of(node)
         return f"one of its {wording.counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"

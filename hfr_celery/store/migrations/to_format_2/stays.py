@@ -6,17 +6,21 @@ from msgspec.json import decode
 
 from hfr_celery.store.codec import encode
 from hfr_celery.store.migrations.draft import Draft
+from hfr_celery.store.migrations.to_format_2.job_files import reservations_by_job
 
 _STAY_MEMORY = 35 * 24 * 3600
 
 
 def turn_sightings_into_stays(draft: Draft) -> None:
     """A sighting did not say when it began, so no stay made from one can look short."""
-    now = draft.read(methodcaller("time"))[0]
+    now, reservations = draft.read(methodcaller("time"))[0], reservations_by_job(draft)
     for key in draft.read(lambda redis: list(redis.scan_iter("hfr:sighting:*", count=10_000))):
         if raw := draft.read(methodcaller("get", key)):
             sighting = decode(raw)
             stay = sighting | {"since": sighting.get("until") or now, "start_seen": False}
+            for found in reservations.get(key.decode().rpartition(":")[2], ()):
+                if found["machine"] == stay["machine"] and "until" not in stay:
+                    stay |= {"since": found["since"], "files": found["files"]}
             draft.write("SET", key.replace(b"sighting", b"stays"), encode([stay]), "EX", _STAY_MEMORY)
         draft.delete(key.decode())
 
