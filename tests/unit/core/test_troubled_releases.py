@@ -1,8 +1,8 @@
 """The rules about results, bad machines and brakes, with hours-long runs on a simulated clock."""
 
 import random
-from itertools import pairwise
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -119,7 +119,9 @@ def test_a_night_of_trouble_is_sat_out_with_one_trial_at_a_time(fault):
     release.play(hours=1)
     assert sum(run.state is State.RUNNING for run in release.runs) == 4
     release.play().assert_each_run_has_one_result()
-    starts = sorted(a.started_at for run in release.runs for a in run.attempts if brake.since < a.started_at < mended_at)
+    starts = sorted(
+        a.started_at for run in release.runs for a in run.attempts if brake.since < a.started_at < mended_at
+    )
     assert max(later - earlier for earlier, later in pairwise(starts)) <= 20 * MINUTE
 
 
@@ -143,7 +145,9 @@ def test_a_broken_job_is_paused_alone():
     release.play().assert_each_run_has_one_result()
 
 
-@pytest.mark.parametrize(("fate", "cause"), [("lost runners", Cause.NO_TESTBED), ("startup failures", Cause.NOT_STARTED)])
+@pytest.mark.parametrize(
+    ("fate", "cause"), [("lost runners", Cause.NO_TESTBED), ("startup failures", Cause.NOT_STARTED)]
+)
 def test_one_run_alone_uses_up_its_re_runs_and_then_its_failure_stands(fate, cause):
     release = Release("aa", suites("a", 3), lambda run: "success" if run.number else fate).play()
     run = release.runs[0]
