@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
-.PHONY: install dev demo test lint soak bench pins
+.PHONY: install dev demo demo-stack test test-stack lint soak bench pins
 
 install: .venv/installed
 	@scripts/get-redis $(BIN)
@@ -17,8 +17,16 @@ dev: install .venv/installed-dev
 demo: install
 	$(BIN)/hfr demo
 
+demo-stack: install
+	@scripts/get-compose $(BIN)
+	docker/demo
+
 test: dev
 	$(BIN)/pytest --numprocesses 4 --dist worksteal
+
+# The compose stack in containers. It needs a Docker engine, and no container registry.
+test-stack: dev
+	$(BIN)/pytest tests/stack --numprocesses 2 --dist loadfile
 
 lint: dev
 	$(BIN)/ruff check .

@@ -15,8 +15,9 @@ x-service: &service
 
 x-image: &image
   <<: *service
-  # No `image` name: compose would look for it in a registry, and builds that share one can collide.
-  build: {context: ., dockerfile: docker/Dockerfile}
+  # The service `control` builds it, once for all.
+  image: ${COMPOSE_PROJECT_NAME:-hfr}-app
+  pull_policy: never
 
 x-redis-url: &redis-url
   HFR_REDIS_URL: redis://:${HFR_REDIS_PASSWORD:?run docker/setup}@redis:6379/0
@@ -31,22 +32,33 @@ x-environment: &environment
   GITHUB_PAT_FILE: /run/secrets/github_token
   CELERY_APP: hfr_celery  # so that `celery call` needs no -A
   TZ: ${TZ:-UTC}
+  # Of all that is in .env, these are each for one service.
+  HFR_REDIS_PASSWORD: ""
+  HFR_API_TOKEN: ""
+  HFR_FLOWER_PASSWORD: ""
 
 x-role: &role
   <<: *image
   working_dir: /config
+  env_file: .env  # for HFR_NOTIFY, HFR_SECRET_*, proxies, certificate authorities and whatever steps need
   environment: *environment
   secrets: [github_token]
   volumes:
-    - ${HFR_CONFIG:-./site/config}:/config:ro
-    - ${HFR_EXPORTS:-exports}:/exports
-    - state:/state
+    - &config ${HFR_CONFIG:-./site/config}:/config:ro
+    - &exports ${HFR_EXPORTS:-exports}:/exports
+    - &state state:/state
   depends_on:
     redis: {condition: service_healthy}
     lab: {condition: service_healthy, required: false}
 
+x-volumes-with-ssh: &volumes-with-ssh
+  - *config
+  - *exports
+  - *state
+  - ${HFR_SSH:-./site/ssh}:/home/hfr/.ssh:ro
+
 x-health: &health
-  interval: 30s
+  interval: ${HFR_HEALTH_INTERVAL:-30s}
   timeout: 15s
   retries: 3
   start_period: 2m
@@ -54,7 +66,7 @@ x-health: &health
 services:
   redis:
     <<: *service
-    image: redis:7.2-alpine
+    image: ${HFR_REDIS_IMAGE:-redis:7.2-alpine}
     user: redis
     environment:
       REDISCLI_AUTH: ${HFR_REDIS_PASSWORD:?run docker/setup}
@@ -78,7 +90,7 @@ services:
     volumes: [redis:/data]
     healthcheck:
       test: [CMD-SHELL, redis-cli -p 6379 ping | grep -q PONG]
-      interval: 5s
+      interval: 2s
       timeout: 5s
       start_period: 2m
 
@@ -89,7 +101,13 @@ services:
 
   control:
     <<: *role
+    build:
+      context: .
+      dockerfile: docker/Dockerfile
+      args: [HFR_PYTHON_IMAGE, HTTP_PROXY, HTTPS_PROXY, NO_PROXY, http_proxy, https_proxy, no_proxy]
+    pull_policy: build
     command: [/opt/hfr/workers/start, control]
+    volumes: *volumes-with-ssh
     healthcheck: {<<: *health, test: [CMD, /opt/hfr/workers/check, control]}
 
   export:
@@ -100,6 +118,7 @@ services:
   steps:
     <<: *role
     command: [/opt/hfr/workers/start, steps]
+    volumes: *volumes-with-ssh
     healthcheck: {<<: *health, test: [CMD, /opt/hfr/workers/check, steps]}
 
   board:
@@ -137,7 +156,7 @@ services:
     volumes: [demo-config:/config]  # never HFR_CONFIG, since it overwrites what it finds
     healthcheck:
       test: [CMD, test, -d, /config/topologies]  # written once everything listens
-      interval: 5s
+      interval: 2s
       start_period: 2m
 
 volumes:

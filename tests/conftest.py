@@ -7,6 +7,8 @@ from tests.redis_server import redis_server
 from tests.sites import open_site
 from tests.sshd import Sshd
 
+collect_ignore = ["stack"]  # `make test-stack` names it
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
