@@ -1,6 +1,6 @@
 """The live campaigns' records, and adding runs to them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -133,12 +133,14 @@ class Campaigns:
     def revision(self, campaign: Campaign) -> int:
         return int(self._redis.get(keys.revision(campaign.name)) or 0)
 
-    def finish(self, finished: Campaign, revision: int, *, is_kept: bool) -> None:
+    def finish(self, finished: Campaign, revision: int, nodes: Iterable[str], *, is_kept: bool) -> None:
         """Stores the record, unless the campaign has changed since `revision`. If `is_kept`, the archive has it."""
 
         def change(pipe: Client, campaign: Campaign) -> None:
             if campaign.finished_at is None and self.revision(campaign) == revision:
                 pipe.hset(keys.CAMPAIGNS, campaign.name, encode(finished))
+                for key in map(keys.doubtful, nodes):  # what later campaigns teach must not open it again
+                    pipe.zdiffstore(key, [key, keys.runs(campaign.name)])
                 if is_kept:
                     pipe.set(keys.kept_revision(campaign.name), revision)
 

@@ -108,7 +108,7 @@ def test_a_lock_is_released_only_by_its_owner(store, redis_url):
 def test_a_campaign_is_not_finished_over_a_later_change(store):
     revision = store.campaigns.revision(store.campaigns.get("c"))
     change(store, 1, lambda run: operations.set_prio(run, store.control.conditions(), prio=1))
-    store.campaigns.finish(Campaign("id", 0, 5, name="c"), revision, is_kept=False)
+    store.campaigns.finish(Campaign("id", 0, 5, name="c"), revision, (), is_kept=False)
     assert store.campaigns.get("c").finished_at is None
 
 

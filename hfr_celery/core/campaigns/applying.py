@@ -179,8 +179,11 @@ def _follow_plan(run: Run, wanted: Wanted, now: float, source: str) -> None:
 def _has_result(run: Run) -> bool:
     """It has one, it is on its way to one, or it had one before it was retried."""
     if run.state is State.QUEUED:
-        return run.earlier is not None and run.earlier.conclusion is not Conclusion.CANCELLED
-    return run.conclusion is not Conclusion.CANCELLED
+        attempt = run.attempt(run.earlier.hfr_id) if run.earlier else None
+        return bool(
+            run.earlier and attempt and run.earlier.conclusion is not Conclusion.CANCELLED and not attempt.no_result
+        )
+    return run.current is not None or not (run.conclusion is Conclusion.CANCELLED or run.no_result)
 
 
 def _is_fresh(run: Run) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
+from msgspec.json import encode
 from msgspec.structs import replace
 
 from hfr_celery.core.model.campaigns import Wanted
@@ -73,8 +74,7 @@ def pair(runs: Sequence[Run], plan: Sequence[Wanted]) -> tuple[list[Pair], list[
 
 
 def _terms(item: Run | Wanted) -> Hashable:
-    spec = item.spec
-    return (spec.repeat, spec.gate, item.prio, spec.needs, spec.name, spec.estimate, spec.program_digest)
+    return (item.prio, encode(replace(item.spec, program=item.spec.program_digest), order="sorted"))
 
 
 # Queued runs choose first, since only they follow the plan in everything.

@@ -141,7 +141,6 @@ def _may_have_tested(attempt: Attempt) -> bool:
 def _conclude(run: Run, conclusion: Conclusion, now: float, reason: str) -> None:
     move(run, State.FINISHED, now, reason)
     run.conclusion, run.paused, run.put_first_at = conclusion, False, None
-    run.earlier = run.earlier if run.dropped else None
 
 
 def _end_attempt(run: Run, verdict: Verdict, now: float) -> Attempt:

@@ -379,7 +379,7 @@ class Run(Record):
 
     @property
     def is_doubtful(self) -> bool:
-        return (attempt := self.deciding_attempt) is not None and attempt.is_doubtful
+        return (attempt := self.deciding_attempt) is not None and attempt.is_doubtful and not self.excluded
 
     @property
     def needs_assessment(self) -> bool:

@@ -33,7 +33,7 @@ def finish(context: ServiceContext) -> None:
     for campaign in ready:
         finished = replace(campaign, finished_at=store.control.now())
         is_kept = keeping.keep_copy(context, finished)
-        store.campaigns.finish(finished, revisions[campaign.id], is_kept=is_kept)
+        store.campaigns.finish(finished, revisions[campaign.id], store.runs.tally([campaign]).by_node, is_kept=is_kept)
     if not is_work_arriving(store):
         Vault(context.environment.state_dir).discard_requests(before=time.time() - _SENDING_TIME)
     context.send(Task.MONITOR)

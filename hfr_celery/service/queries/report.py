@@ -89,7 +89,7 @@ def _cause(run: Run) -> str:
         if verdict.is_bad
     ]
     moves = [event for event in run.history if event.source != event.target]
-    if run.earlier:  # the moves of the retry that never ran do not say why it failed
+    if run.dropped and run.earlier:  # the moves of the retry that never ran do not say why it failed
         ends = (n for n, e in enumerate(moves, 1) if (e.target, e.hfr_id) == (State.FINISHED, run.earlier.hfr_id))
         moves = moves[: next(ends, 0)]
     # A cancelled run's last move only says why it does not run again.

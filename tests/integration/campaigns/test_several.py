@@ -1,0 +1,177 @@
+"""Campaigns side by side, kept, and behind gates."""
+
+from functools import partial
+
+import pytest
+import redis
+
+from hfr_celery.config.document import read_document
+from hfr_celery.core.selection import Selection
+from hfr_celery.errors import InputError
+from hfr_celery.service.campaigns import applying, keeping
+from hfr_celery.service.commands import admission, gates, operating
+from hfr_celery.service.queries.campaigns import every_campaign, read_campaign
+from hfr_celery.service.queries.details import details
+from hfr_celery.service.queries.forecasting import forecast
+from hfr_celery.service.queries.report import report
+from hfr_celery.simulator import Fate
+from hfr_celery.store.transactions import Transaction
+from tests.sites import entry, suites
+from tests.waiting import wait_until
+
+SAY = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "hello"}}]
+
+
+@pytest.fixture
+def make_engine(make_engine):
+    """Every failure is a result, however short it is."""
+    return partial(make_engine, require_results=False)
+
+
+def dispatched(engine):
+    return [job.inputs["suite_gen_params"] for job in engine.lab.jobs.dispatched]
+
+
+def verdicts(engine):
+    return {reader.campaign.name: reader.tally().verdict for reader in every_campaign(engine.context)}
+
+
+def until_unloaded(engine, name):
+    wait_until(lambda: not engine.store.campaigns.get(name))
+
+
+def preview(engine, *entries, **more):
+    batch = admission.read_request(engine.context, read_document(engine.site.plan(*entries, **more)), {})
+    return batch, applying.preview(engine.context, batch)
+
+
+def test_campaigns_take_turns_and_each_has_its_own_verdict_and_forecast(make_engine):
+    engine = make_engine()
+    engine.lab.jobs.script(Fate.PASSES, Fate.FAILS)
+    engine.submit(entry(suite=["#a1", "#a2", "#a3"], estimate=60), campaign="a", deadline="2099-01-01")
+    engine.submit(entry(suite="#b1", estimate=60), campaign="b", deadline="2001-01-01")
+    with pytest.raises(InputError, match="say which with --campaign"):
+        read_campaign(engine.context, None)
+    each = forecast(engine.store).by_campaign
+    assert [(sum(node.remaining for node in each[name].nodes), each[name].deadline > 2e9) for name in "ab"] == [
+        (3, True),
+        (1, False),
+    ]
+    engine.start().finish()
+    assert (dispatched(engine), verdicts(engine)) == (["#a1", "#b1", "#a2", "#a3"], {"a": "Pass", "b": "Fail"})
+
+
+def test_a_kept_campaign_is_read_opened_again_and_deleted_with_its_files(make_engine, redis_url):
+    engine, client = make_engine(), redis.Redis.from_url(redis_url)
+    context, state = engine.context, engine.context.environment.state_dir
+    engine.lab.jobs.script(Fate.FAILS)
+    engine.start(entry(after=SAY), campaign="old", descriptor={"Parameters": {"token": "s3cret-value"}})
+    [old] = engine.finish()
+    seen, reported = details(context, old), report(context, read_campaign(context, "old"))
+    engine.submit(entry(suite="#b"), campaign="new")
+    engine.finish()
+    until_unloaded(engine, "old")
+    assert client.keys("hfr:campaign:old:*") + client.keys("hfr:run:1") == []
+    assert details(context, operating.find_run(context, old.attempts[0].hfr_id)) == seen
+    assert report(context, read_campaign(context, "old"))[1:5] == reported[1:5]
+
+    failed = [run.number for run in operating.select(context, Selection(verdicts=["Fail"], campaign="old"))]
+    assert operating.retry(context, failed) == [1]
+    with pytest.raises(InputError, match="is under way"):
+        keeping.delete(context, "old")
+    assert [len(run.attempts) for run in engine.finish()] == [2]
+    assert verdicts(engine) == {"old": "Pass", "new": "Pass"}
+
+    until_unloaded(engine, "new")
+    assert engine.submit(entry(suite="#c"), campaign="new").numbers == range(3, 4)
+    assert [run.number for run in engine.finish()] == [2, 3]
+    assert [len(list((state / folder).iterdir())) for folder in ("runs", "secrets")] == [2, 1]
+    keeping.delete(context, "old")
+    assert [list((state / folder).iterdir()) for folder in ("runs", "secrets")] == [[], []]
+    assert list(verdicts(engine)) == ["new"]
+
+
+def test_redis_holds_a_campaign_until_the_archive_has_it(make_engine):
+    engine = make_engine()
+    engine.submit(entry(), campaign="first")
+    engine.context.archive.path.mkdir(parents=True)
+    engine.start()
+    engine.finish()
+    assert engine.alert("campaigns.db cannot be used").needs_person
+    engine.pass_ticks(2)
+    assert engine.run(1).verdict == "Pass"
+    engine.context.archive.path.rmdir()
+    engine.submit(entry(), campaign="second")
+    until_unloaded(engine, "first")
+    assert [run.verdict for run in read_campaign(engine.context, "first").runs()] == ["Pass"]
+
+
+@pytest.mark.parametrize("remedy", ["retry", "override"])
+def test_runs_stay_queued_behind_a_failed_gate(make_engine, remedy):
+    engine = make_engine([("2n-icx",), ("3n-alt",)])
+    engine.lab.jobs.script(Fate.FAILS)
+    engine.start(entry(suite="#smoke", id="smoke"), entry("3n-alt", "#long", needs=["smoke"]))
+    assert "holds back 1 run" in engine.alert("gate smoke").text
+    engine.pass_ticks(2)
+    assert (dispatched(engine), details(engine.context, engine.run(2)).waiting_for) == (
+        ["#smoke"],
+        "the gate smoke, which has failed",
+    )
+    assert forecast(engine.store).of([]).failed_gates == ("smoke",)
+    if remedy == "retry":
+        operating.retry(
+            engine.context, [run.number for run in operating.select(engine.context, Selection(gates=["smoke"]))]
+        )
+    else:
+        gates.override(engine.context, "smoke", None)
+    assert [run.verdict for run in engine.finish()] == ["Pass" if remedy == "retry" else "Fail", "Pass"]
+
+
+def test_a_new_build_must_pass_an_overridden_gate_again(make_engine):
+    def entries(build):
+        return entry(suite="#smoke", note=build, id="smoke"), entry(suite="#long", note=build, needs="smoke")
+
+    engine = make_engine()
+    engine.submit(*entries("rc1"))
+    gates.override(engine.context, "smoke", None)
+    applying.apply(engine.context, *preview(engine, *entries("rc2")))
+    assert [gate.state for gate in gates.gates_of(engine.context, None)] == ["waiting"]
+
+
+def test_an_apply_that_dies_between_its_steps_is_finished_by_a_worker(make_engine, monkeypatch):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(3)))
+    with monkeypatch.context() as patch:
+        patch.setattr(applying, "_CHUNK", 1)
+        commits = iter([Transaction.commit])
+        patch.setattr(Transaction, "commit", lambda transaction: next(commits)(transaction))
+        with pytest.raises(StopIteration):
+            applying.apply(engine.context, *preview(engine, entry(suite=["#2", "#new"])))
+    assert [run.excluded for run in engine.runs()] == ["withdrawn", None, None]
+    with pytest.raises(InputError, match="is being applied"):
+        engine.submit(entry())
+    engine.start().finish()
+    assert dispatched(engine) == ["#2", "#new"]
+
+
+def test_an_apply_does_not_withdraw_what_was_added_after_its_preview(make_engine):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2)))
+    previewed = preview(engine, entry(suite="#0"))
+    engine.submit(entry(suite="#late"))
+    with pytest.raises(InputError, match="changed meanwhile"):
+        applying.apply(engine.context, *previewed)
+
+
+@pytest.mark.parametrize(
+    ("entries", "more", "cause"),
+    [
+        ([entry(id="smoke"), entry(needs=["smoek"])], {}, "no entry has the id 'smoek'.*smoke"),
+        ([entry(id="a", needs="b"), entry(id="b", needs="a")], {}, "cycle.*a needs b needs a"),
+        ([entry(id="a", needs="a")], {}, "cycle"),
+        ([entry()], {"campaign": "../x"}, "a campaign's name has"),
+    ],
+)
+def test_a_bad_gate_or_name_is_refused_with_its_line(make_engine, entries, more, cause):
+    with pytest.raises(InputError, match=rf"run_conf.yaml:\d+: .*{cause}"):
+        make_engine().submit(*entries, **more)
