@@ -28,7 +28,7 @@ _MODULES = {
     "forecast": "forecast",
     **dict.fromkeys(("tests", "compare"), "findings"),
     "report": "report",
-    **dict.fromkeys(("cancel", "retry", "prio", "pause", "resume"), "operate"),
+    **dict.fromkeys(("cancel", "retry", "collect", "prio", "pause", "resume"), "operate"),
     "testbed": "testbed",
     "exec": "execute",
     **dict.fromkeys(("role", "health"), "roles"),

@@ -1,4 +1,4 @@
-"""`hfr cancel`, `retry`, `prio`, `pause` and `resume`."""
+"""`hfr cancel`, `retry`, `collect`, `prio`, `pause` and `resume`."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -78,6 +78,26 @@ def retry_command(test: str | None, every: bool, yes: bool, as_json: bool, **cri
     kind = "finished" if test is None else f"finished with a failed test that fits '{test}'"
     numbers = _choose(selection, fits, kind, "replaces the results of", not (yes or selection.runs))
     _carry_out(lambda context: operating.retry(context, numbers), "Queued again:", as_json)
+
+
+@click.command()
+@options.run_criteria
+@options.as_json
+def collect_command(as_json: bool, **criteria: Any) -> None:
+    """Try again to collect the tests that HFR could not fetch or read.
+
+    No run is repeated.
+
+    \b
+    Examples:
+      hfr collect
+      hfr collect --campaign rc1 --node 2n-icx
+    """
+    from hfr_celery.core.lifecycle.collecting import is_given_up
+    from hfr_celery.service.commands import operating
+
+    numbers = _choose(Selection(**criteria), is_given_up, "one whose tests HFR has given up")
+    _carry_out(lambda context: operating.collect_again(context, numbers), "Collecting again the tests of", as_json)
 
 
 @click.command()

@@ -83,7 +83,7 @@ class Transaction:
         released, taken = held - kept, kept - held
         expected = self._guarded | {keys.run(number): self._raw[number] for number in encoded}
         locks = [keys.lock(claim.machine) for claim in released | taken]
-        revived = {after.campaign for before, after in changes if before.state is State.FINISHED != after.state}
+        revived = {after.campaign for before, after in changes if _is_over(before) and not _is_over(after)}
         watched = [*expected, *locks]
         with self._redis.pipeline() as pipe:
             try:
@@ -117,6 +117,10 @@ def _write(pipe: Client, values: dict[str, bytes | None]) -> None:
 def _watch_campaigns(pipe: Client, names: Iterable[str]) -> list[Campaign]:
     pipe.watch(keys.CAMPAIGNS)
     return [decode(raw, Campaign) for raw in pipe.hmget(keys.CAMPAIGNS, list(names)) if raw]
+
+
+def _is_over(run: Run) -> bool:
+    return run.state is State.FINISHED and not run.is_active
 
 
 def _claims(runs: Iterable[Run]) -> set[Claim]:

@@ -1,8 +1,9 @@
-"""Taking out a machine on which runs get no result."""
+"""Taking out a machine on which runs get no result, or on which tests fail that pass on the others."""
 
 from hfr_celery.core import phrases
 from hfr_celery.core.blocking.situation import Situation
 from hfr_celery.core.blocking.streaks import Spoiled, Streak
+from hfr_celery.core.findings.suspects import RUNS_IN_A_ROW, Suspect
 from hfr_celery.core.model.holds import Hold
 
 _IN_A_ROW = 2
@@ -27,13 +28,22 @@ def take_out(situation: Situation, machine: str, streak: Streak) -> None:
     """Hold it, for longer each time that it comes back and fails again."""
     policy, latest = situation.conditions.policy, streak.attempts[-1]
     first = policy.first_hold or policy.settle_time * (_GIVEN_BACK_FACTOR if latest.cause is None else 1)
-    hold(
-        situation,
-        machine,
-        _evidence(streak),
-        min(first * _GROWTH ** min(streak.strikes, 20), max(first, _LONGEST_HOLD)),
-    )
+    hold(situation, machine, _evidence(streak), _grown(first, streak.strikes))
     streak.strikes += 1
+
+
+def take_out_for_tests(situation: Situation, suspect: Suspect) -> None:
+    """Its runs keep their results. The hold lasts as long as one of them, and grows with each further one."""
+    run, attempt = suspect.runs[0]
+    if has_stand_in(situation, suspect.machine, run.spec.node):
+        first = situation.conditions.policy.first_hold or (attempt.ended_at or 0.0) - attempt.started_at
+        tests = f"{phrases.counted(len(suspect.tests), 'test')}, such as {suspect.tests[0][-200:]},"
+        reason = f"{tests} failed only there, in {len(suspect.runs)} runs in a row. See `hfr tests`"
+        hold(situation, suspect.machine, reason, _grown(first, len(suspect.runs) - RUNS_IN_A_ROW))
+
+
+def _grown(first: float, strikes: int) -> float:
+    return float(min(first * _GROWTH ** min(strikes, 20), max(first, _LONGEST_HOLD)))
 
 
 def hold(situation: Situation, machine: str, reason: str, seconds: float) -> None:

@@ -15,6 +15,7 @@ class Cell(Struct):
     job: str
     node: str
     runs: int
+    results: int  # runs that have one
     runs_read: int
     tests: dict[Finding, int]  # without the excused
     excused: int
@@ -55,7 +56,10 @@ def _without_node(text: str, node: str) -> str:
 
 def _cell(tested: JobTests, excused: Counter[Finding]) -> Cell:
     job, findings = tested
-    return Cell(job.label, job.node, len(job.runs), len(findings.repeats), findings.counts - excused, excused.total())
+    results = sum(run.has_result for run in job.runs)
+    return Cell(
+        job.label, job.node, len(job.runs), results, len(findings.repeats), findings.counts - excused, excused.total()
+    )
 
 
 def _worst_first(line: Line) -> list[int]:

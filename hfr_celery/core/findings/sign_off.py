@@ -12,7 +12,7 @@ from hfr_celery.core.findings.judging import Finding
 from hfr_celery.core.findings.rows import Change, ComparedRow, JobTests, Row, rows_of
 from hfr_celery.core.findings.waivers import Excuses, Waiver
 from hfr_celery.core.model.jobs import Job
-from hfr_celery.core.model.runs import Conclusion, Run, State
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
 
@@ -112,7 +112,7 @@ def _lack(run: Run, is_read: bool) -> Lack | None:
     if run.state is not State.FINISHED or run.is_active:
         return Lack.UNFINISHED
     attempt = run.deciding_attempt
-    if not attempt or run.conclusion is not Conclusion.SUCCESS:
+    if not attempt or not run.has_result:
         return Lack.NO_RESULT
     collection, counts = attempt.collection, run.test_counts
     if collection and (collection.problem or (counts and not is_read)):

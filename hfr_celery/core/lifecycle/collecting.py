@@ -64,6 +64,20 @@ def give_up(run: Run, now: float, reason: str) -> bool:
     return bool(awaited)
 
 
+def try_again(run: Run, conditions: Conditions) -> bool:
+    """An operator's wish. Returns whether the run's tests had been given up."""
+    if not (attempt := run.deciding_attempt) or not is_given_up(run):
+        return False
+    attempt.collection = Collection()
+    states.note(run, conditions.now, "the operator asked to collect its tests again", attempt)
+    return True
+
+
+def is_given_up(run: Run) -> bool:
+    attempt = run.deciding_attempt
+    return bool(attempt and attempt.collection and attempt.collection.state is Collected.GIVEN_UP and not run.excluded)
+
+
 def _pause(collection: Collection) -> float:
     absent_for = (collection.looked_at or 0) - collection.absent_since if collection.absent_since else 0
     return _BACK_OFF * max(collection.failing_for, absent_for)
@@ -73,6 +87,7 @@ def _settle(run: Run, attempt: Attempt, collection: Collection, look: Look, now:
     collection.counts = look.counts
     if look.counts:
         collection.state = Collected.READ
+        attempt.no_result, attempt.is_doubtful = None, False  # as it may have been judged while they were given up
     else:
         collection.state = Collected.GIVEN_UP if look.unfetched or look.unreadable else Collected.NONE_LEFT
     collection.looked_at, collection.absent_since, collection.failing_for = None, None, 0.0

@@ -9,6 +9,7 @@ from hfr_celery.core.findings.judging import Finding
 from hfr_celery.core.findings.rows import Group, Row, grouped
 from hfr_celery.core.findings.sign_off import Gap, Lack, SignOff
 from hfr_celery.core.findings.waivers import Waiver
+from hfr_celery.core.model.jobs import Job
 from hfr_celery.exports import phrases
 from hfr_celery.exports.reports.content import Aside, Report
 from hfr_celery.exports.reports.tables import Cell, Section, link
@@ -97,7 +98,7 @@ def _sections(report: Report) -> Iterator[Section]:
     if gaps := [gap for gap in signed.unexcused_gaps if gap.lack is not Lack.UNFINISHED]:
         yield _by_job(
             "Runs that need a look",
-            [Aside(gap.run.number, phrases.job(gap.job.label, gap.job.node), _why(gap)) for gap in gaps],
+            [Aside(gap.run.number, _with_results(gap.job), _why(gap)) for gap in gaps],
         )
     yield _by_job("Withdrawn", report.withdrawn)
 
@@ -157,12 +158,17 @@ def _known(signed: SignOff) -> Section:
     return Section("Known failures", "" if rows else "None.", ("Tests", "Which", "Ticket", "Reason"), rows)
 
 
+def _with_results(job: Job) -> str:
+    results = f"{sum(run.has_result for run in job.runs)} of {wording.counted(len(job.runs), 'result')}"
+    return f"{phrases.job(job.label, job.node)} ({results})"
+
+
 def _why(gap: Gap) -> str:
     attempt = gap.run.deciding_attempt
     if gap.lack is Lack.UNEXPLAINED:
         return f"{gap.run.verdict}, and no failed test explains it"
     if gap.lack is Lack.NO_RESULT:
-        return f"{gap.run.verdict}, without a result"
+        return f"no result: {none.reason}" if (none := gap.run.no_result) else f"{gap.run.verdict}, without a result"
     collection = attempt.collection if attempt else None
     return collection.summary if collection and collection.problem else "the file with its tests is lost"
 

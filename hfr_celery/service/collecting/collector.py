@@ -18,6 +18,7 @@ from hfr_celery.github.errors import RefusedError
 from hfr_celery.queues import COLLECTIONS
 from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.changes import update_attempt
+from hfr_celery.service.collecting import blaming
 from hfr_celery.service.collecting.inbox import Inbox
 from hfr_celery.service.collecting.looking import Looking
 from hfr_celery.service.context import ServiceContext
@@ -44,8 +45,11 @@ def _collect(context: ServiceContext, number: int) -> None:
     if not (look := _look(context, run, attempt)) or context.stopping.is_set():
         return
     if update_attempt(context, number, attempt.hfr_id, partial(collecting.looked, look=look)):
-        Inbox(context.environment, attempt.hfr_id).clear()
+        if not (look.unfetched or look.unreadable):  # else they are kept for a person, and for `hfr collect`
+            Inbox(context.environment, attempt.hfr_id).clear()
         finishing.finish_soon(context)
+        if look.counts:
+            blaming.review(context, run.campaign)
 
 
 def _look(context: ServiceContext, run: Run, attempt: Attempt) -> Look | None:

@@ -6,7 +6,7 @@ from functools import partial
 
 from hfr_celery.core.blocking import pauses
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import operations
+from hfr_celery.core.lifecycle import collecting, operations
 from hfr_celery.core.model.campaigns import PAUSED
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.selection import Selection
@@ -90,12 +90,11 @@ def cancel(context: ServiceContext, numbers: Sequence[int], *, rerun: bool = Fal
 
 
 def retry(context: ServiceContext, numbers: Sequence[int]) -> list[int]:
-    """A finished campaign is opened again, and a kept one first comes back from the archive."""
-    retried = _apply(context, numbers, operations.retry)
-    rest = sorted(set(numbers) - set(retried))
-    for name in context.archive.campaigns_of(rest):
-        keeping.load(context, name)
-    return retried + _apply(context, rest, operations.retry)
+    return _reopening(context, numbers, operations.retry)
+
+
+def collect_again(context: ServiceContext, numbers: Sequence[int]) -> list[int]:
+    return _reopening(context, numbers, collecting.try_again)
 
 
 def put_first(context: ServiceContext, numbers: Sequence[int]) -> list[int]:
@@ -125,6 +124,17 @@ def resume(context: ServiceContext, nodes: Sequence[str] = ()) -> None:
     if store.runs.tally().overall[PAUSED]:
         set_paused(context, [run.number for run in select(context, Selection(nodes=nodes)) if run.paused], paused=False)
     context.send(Task.TICK, extra=True)
+
+
+def _reopening(
+    context: ServiceContext, numbers: Sequence[int], operation: Callable[[Run, Conditions], bool]
+) -> list[int]:
+    """A finished campaign is opened again, and a kept one first comes back from the archive."""
+    applied = _apply(context, numbers, operation)
+    rest = sorted(set(numbers) - set(applied))
+    for name in context.archive.campaigns_of(rest):
+        keeping.load(context, name)
+    return applied + _apply(context, rest, operation)
 
 
 def _apply(context: ServiceContext, numbers: Sequence[int], operation: Callable[[Run, Conditions], bool]) -> list[int]:

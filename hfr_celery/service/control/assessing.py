@@ -27,19 +27,14 @@ def assess(context: ServiceContext) -> None:
 
 def _try_to_assess(context: ServiceContext) -> bool:
     store = context.store
-    situation = _StoredSituation(store)
+    situation = StoredSituation(store)
     conditions = situation.conditions
     look_again_at = assessment.assess(situation, situation.transaction.load(store.learning.unassessed()))
     try:
         changes = situation.transaction.commit(conditions)
     except ConflictError:
         return False
-    for machine, hold in situation.changed_holds.items():  # before the runs that they spoiled can start again
-        if hold:
-            log.warning("holding %s: %s", conditions.lab.testbed_name(machine), hold.reason)
-            store.orders.hold(machine, hold)
-        else:
-            store.orders.end_automatic_holds([machine])
+    place_holds(context, situation)  # before the runs that they spoiled can start again
     log_blocks(conditions)
     announce(context, changes)
     if conditions.changed_scopes or situation.changed_holds:
@@ -49,7 +44,16 @@ def _try_to_assess(context: ServiceContext) -> bool:
     return True
 
 
-class _StoredSituation:
+def place_holds(context: ServiceContext, situation: "StoredSituation") -> None:
+    for machine, hold in situation.changed_holds.items():
+        if hold:
+            log.warning("holding %s: %s", situation.conditions.lab.testbed_name(machine), hold.reason)
+            context.store.orders.hold(machine, hold)
+        else:
+            context.store.orders.end_automatic_holds([machine])
+
+
+class StoredSituation:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.transaction = store.runs.transaction()

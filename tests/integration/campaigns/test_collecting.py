@@ -89,6 +89,34 @@ def test_the_operator_can_end_the_wait(make_engine):
     wait_until(lambda: (run := engine.run()).attempts and collection_of(run) and collection_of(run).problem)
     assert operating.cancel(engine.context, [1]) == [1]
     assert collection_of(engine.finish()[0]).state == "given_up"
+    engine.job().upload("junit-1", {"a.xml": MIXED})
+    assert operating.collect_again(engine.context, [1]) == [1]
+    assert engine.finish()[0].test_counts == Counts(3, 1, 1, 1)
+    assert len(engine.lab.jobs.dispatched) == 1
+
+
+def test_a_run_that_left_no_tests_is_repeated_and_one_that_left_some_never(make_engine):
+    engine = make_engine(lab={"fate": Fate.HELD})
+    engine.start(entry(estimate=600, results=ARTIFACT | {"wait": 0})).landed(0).finish("success")
+    engine.landed(1).upload("junit-1", {"a.xml": MIXED})
+    engine.job(1).finish("failure")
+    (run,) = engine.finish()
+    assert [attempt.has_result for attempt in run.attempts] == [False, True]
+    assert run.attempts[0].collection.summary == "it left no test results: it has no artifact named junit-*"
+
+
+def test_a_machine_on_which_a_test_always_fails_is_held_and_its_results_stand(make_engine):
+    engine = make_engine([("2n-icx",), ("2n-icx",)], {"fate": Fate.HELD}, auto_hold_minutes=60)
+    engine.start(entry(repeat=20, results=ARTIFACT))
+    bad = engine.landed(0).testbed
+    while not (holds := engine.store.orders.holds()):
+        job = min(wait_until(lambda: engine.lab.jobs.on_machines), key=lambda job: job.id)
+        job.upload("junit-1", {"a.xml": junit({"rate": "failed" if job.testbed == bad else "passed"})})
+        job.finish("success")
+        wait_until(lambda job=job: any(run.test_counts for run in engine.runs() if str(job.id) in run.ids))
+        engine.pass_ticks(1)
+    assert [engine.store.lab.layout().testbed_name(machine) for machine in holds] == [bad]
+    assert all(len(run.attempts) <= 1 for run in engine.runs())
 
 
 def test_steps_name_their_files_and_robot_needs_no_setting(make_engine, tmp_path):

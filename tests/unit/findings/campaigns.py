@@ -18,7 +18,13 @@ def job(tests, machines=None, node="2n-icx", hours=4, message="rate too low", **
         machine = machines[repeat].strip("?") or None if machines else "a"
         verdict = Verdict.FAIL if "F" in letters else Verdict.PASS
         attempt = Attempt(
-            "id", 0, hours * 3600, verdict, machine=machine, testbed=f"tb-{machine}", github=WorkflowRun(1)
+            "id",
+            repeat,
+            repeat + hours * 3600,
+            verdict,
+            machine=machine,
+            testbed=f"tb-{machine}",
+            github=WorkflowRun(1, status="completed"),
         )
         spec = Spec(node, "perf", "perf.yml", "master", {"node": node, "suite": "mrr", **inputs}, repeat=repeat)
         run = Run(0, spec, 5, State.FINISHED, conclusion=Conclusion.SUCCESS, attempts=[attempt])

@@ -6,6 +6,7 @@ from hfr_celery.config.waivers import read_waivers
 from hfr_celery.core.findings import comparison
 from hfr_celery.core.findings.patterns import fits_test
 from hfr_celery.core.findings.rows import grouped, rows_of
+from hfr_celery.core.findings.suspects import suspects
 from hfr_celery.core.findings.waivers import Excuses, Waiver
 from hfr_celery.errors import InputError
 from tests.unit.findings.campaigns import campaign, job
@@ -61,6 +62,23 @@ def test_failures_with_one_cause_read_as_one():
     assert (len(groups[0].tests), groups[0].failed_runs, groups[0].messages_differ) == (100, [2, 3, 4, 5], True)
 
 
+@pytest.mark.parametrize(
+    ("letters", "machines", "waived", "is_suspect"),
+    [
+        ("FpFpF", "ababa", "", True),
+        ("FpFpF", "ababa", "t", False),
+        ("FpFp", "abab", "", False),  # too few runs
+        ("FpFF", "abaa", "", False),  # too few passes
+        ("FFFFF", "ababa", "", False),  # a broken build
+        ("FpFpF-", "ababaa", "", False),  # its latest run has no failure
+    ],
+)
+def test_a_machine_is_suspect_only_on_strong_evidence(letters, machines, waived, is_suspect):
+    jobs = campaign(job({"t": letters, "other": "p" * len(letters)}, machines))
+    found = suspects(jobs, Excuses([Waiver(test=waived, reason="r", ticket="T-1")], TODAY))
+    assert [(suspect.machine, suspect.tests) for suspect in found] == [("a", ["t"])] * is_suspect
+
+
 def changes(old, new, **options):
     rows = comparison.compared_rows(comparison.paired(old, new), None, **options)
     return {row.test: row.change for row in rows}
@@ -82,6 +100,13 @@ def test_changes_across_branches():
 def test_a_job_that_has_not_run_yet_is_not_gone_but_one_that_left_the_plan_is():
     old = campaign(job({"waits": "p"}), job({"left": "p"}, suite="soak"))
     assert changes(old, campaign(job({}), job({"came": "F"}, node="2n-spr"))) == {"left": "gone", "came": "new"}
+
+
+def test_a_job_is_the_same_after_a_re_spin():
+    old, new = campaign(job({"t": "p"}, build="rc1")), campaign(job({"t": "F"}, build="rc2"))
+    for (tested,) in (old, new):
+        tested.job.spec.param_inputs = {"build": "@[Params.build]"}
+    assert changes(old, new) == {"t": "broke"}
 
 
 def test_each_of_two_branches_is_compared_with_itself():
