@@ -77,7 +77,8 @@ def hold(name: str, reason: str, time: str | None, start: str | None, by: str | 
         order = holding.hold(context, name, reason, seconds, by=who, start=begins, replace=replace)
         granted = None if order.start else wait_for_hold(store, order)
     if earlier:
-        say(f"{name} {'was' if replace else 'is already'} {wording.hold(earlier)}.")
+        is_replaced = not order.start and (replace or earlier.gives_way)
+        say(f"{name} {'was' if is_replaced else 'is already'} {wording.hold(earlier)}.")
     if granted:
         say(f"{lab.testbed_name(granted[0], order.node)} is {wording.hold(granted[1])}.")
     else:

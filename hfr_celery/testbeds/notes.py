@@ -11,6 +11,8 @@ def of_hold(hold: Hold) -> str:
         lasting = f"until {datetime.fromtimestamp(hold.until, UTC):%Y-%m-%d %H:%M} UTC"
     else:
         lasting = f"for {wording.span(hold.seconds)}" if hold.seconds else "until it is released"
+    if not hold.is_persons:
+        return f"Held by HFR itself, {lasting}: {hold.reason}\nTo work on this machine, use `hfr testbed hold`."
     return (
         f"Held through HFR{f' by {hold.by}' if hold.by else ''}, {lasting}: {hold.reason}\n"
         "If this hold is yours, remove this directory to run your own job here. HFR takes the machine back afterwards."

@@ -29,6 +29,15 @@ class Hold(Record):
     check: PendingCheck | None = None  # the health check that is to run, or is running, under it
     is_automatic: bool = False  # HFR made it, because runs got no result there
 
+    @property
+    def is_persons(self) -> bool:
+        return not (self.is_automatic or self.check)
+
+    @property
+    def gives_way(self) -> bool:
+        """A person's hold takes its place. A check that is running has the machine until it ends."""
+        return not self.is_persons and not (self.check and self.check.worker)
+
     def expected_end(self, free_at: float) -> float | None:
         """`free_at` is when its machine can be had. None if it lasts until it is released."""
         if self.until is None and self.seconds is not None:

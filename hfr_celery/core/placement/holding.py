@@ -43,7 +43,7 @@ def advance(
             for name in reversed(lab.machines_of(waiting.hold.node))  # jobs take the first, so the last is least missed
             if name in machines and machines[name].is_free and name not in locked and name not in holds.placed
         )
-        if (name := waiting.machine or next(free, "")) and name not in holds.placed:
+        if (name := waiting.machine or next(free, "")) and (name not in holds.placed or holds.placed[name].gives_way):
             holds.waiting.remove(waiting)
             holds.placed[name] = waiting.hold
 
@@ -81,7 +81,8 @@ def _in_place(hold: Hold, machine: Machine, now: float) -> Hold:
 def _without_reservation(hold: Hold, machine: Machine, lending_time: float, now: float) -> Hold:
     other = machine.reservation
     if hold.phase is HoldPhase.IN_PLACE:
-        if hold.in_sight_since != machine.since:  # it went while the machine was out of sight, as in a reboot
+        went_unseen = hold.in_sight_since != machine.since  # as in a reboot
+        if went_unseen or not hold.is_persons:
             return replace(hold, phase=HoldPhase.WANTED)
         hold = replace(hold, phase=HoldPhase.LENT, lent_at=now)
     if hold.phase is HoldPhase.LENT and other and (other.files or now - other.since >= _REMOVAL_MOMENT):

@@ -45,8 +45,10 @@ def hold(
     order = Hold(reason.strip(), now, by=by.strip(), seconds=seconds, start=start, node="" if testbed else node)
 
     def add(holds: Holds) -> None:
-        if testbed and not start:
-            if (earlier := holds.placed.get(testbed.machine)) and not replace:
+        earlier = holds.placed.get(testbed.machine) if testbed else None
+        is_being_checked = earlier and not (earlier.is_persons or earlier.gives_way)
+        if testbed and not start and not is_being_checked:
+            if earlier and earlier.is_persons and not replace:
                 advice = "release that hold first, replace it (--replace), or give yours a later start"
                 raise InputError(f"{name} is already {wording.hold(earlier)}; {advice}")
             holds.placed[testbed.machine] = order

@@ -81,10 +81,11 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
         name, age = testbed.name, conditions.now - (testbed.since or conditions.now)
         is_long = age > conditions.policy.settle_time
         if (hold := testbed.hold) and hold.granted_at is not None:
-            yield Alert(f"hold {testbed.machine} {hold.since}", f"{name} is {wording.hold(hold)}", False, notify=True)
-        elif testbed.problem_kind is Problem.UNREACHABLE:
-            if hold:
-                continue  # its holder may have switched it off
+            text = f"{name} is {wording.hold(hold)}"
+            yield Alert(f"hold {testbed.machine} {hold.since}", text, False, notify=hold.is_persons)
+        if hold and hold.is_persons and (hold.granted_at is not None or testbed.problem_kind):
+            continue  # its holder may switch it off, or keep it for days
+        if testbed.problem_kind is Problem.UNREACHABLE:
             text = f"{name} has been unreachable for {wording.span(age)}: {testbed.problem}"
             yield Alert(f"unreachable {testbed.machine}", text, is_long or testbed.has_new_key, is_long)
         elif testbed.status is not TestbedStatus.RESERVED or testbed.is_held or testbed.run in under_way:

@@ -1,6 +1,6 @@
 import pytest
 
-from hfr_celery.core.model.holds import HoldPhase
+from hfr_celery.core.model.holds import Hold, HoldPhase
 from hfr_celery.core.model.machines import Problem
 from hfr_celery.errors import InputError
 from hfr_celery.service.commands import holding
@@ -36,6 +36,8 @@ def test_a_hold_for_a_node_takes_the_first_machine_that_is_freed_and_counts_from
 
 def test_a_second_hold_replaces_the_first_only_when_told_to(make_engine):
     engine = make_engine().start()
+    engine.store.orders.hold(engine.testbed().machine, Hold("bad", 0, is_automatic=True))
+    assert not engine.alert("is held: bad").notify
     held(engine, by="alice")
     with pytest.raises(InputError, match="is already held by alice: new NIC"):
         holding.hold(engine.context, FIRST, "mine")

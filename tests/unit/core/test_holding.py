@@ -81,3 +81,10 @@ def test_two_watchers_never_act_at_once_however_early_redis_ends_the_lease():
             new.renewed(now)
             acting.append(old.includes(now) + new.includes(now))
         assert (max(acting), acting[-1]) == (1, 1)
+
+
+def test_an_automatic_hold_is_never_lent_and_gives_way_to_a_person():
+    mine = Hold("mine", 0, start=HOUR)
+    scene = Scene({A: Hold("bad", 0, is_automatic=True)}, [WaitingHold(mine, A)])
+    assert [scene.at(now, files)[A].phase for now, files in ((1, OURS), (2, None))] == ["in place", "wanted"]
+    assert scene.at(HOUR, OURS) == {A: mine}
