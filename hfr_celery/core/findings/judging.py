@@ -47,7 +47,8 @@ class Judged(NamedTuple):
     @property
     def blamed(self) -> Repeat | None:
         """A repeat on the machine that is to blame, if one is."""
-        return self.failed_in[0] if self.finding is Finding.FAILS_ON_TESTBED else None
+        is_blamed = self.finding is Finding.FAILS_ON_TESTBED
+        return next(repeat for repeat in self.failed_in if repeat.machine) if is_blamed else None
 
 
 class JobFindings:
@@ -105,8 +106,6 @@ def _finding(failed_in: Sequence[Repeat], passed_in: Sequence[Repeat]) -> Findin
 
 
 def _is_one_machine(failed_in: Sequence[Repeat], passed_in: Sequence[Repeat]) -> bool:
-    """A repeat on an unknown machine may have been on that one, and so proves nothing."""
-    failing, passing = {repeat.machine for repeat in failed_in}, {repeat.machine for repeat in passed_in}
-    if len(failing) > 1 or None in failing or len(failed_in) < _ON_ONE_MACHINE:
-        return False
-    return not failing & passing and passing != {None}
+    """A repeat that HFR did not see on any machine proves nothing either way."""
+    failing, passing = ([each.machine for each in repeats if each.machine] for repeats in (failed_in, passed_in))
+    return len(failing) >= _ON_ONE_MACHINE and len(set(failing)) == 1 and bool(passing) and failing[0] not in passing

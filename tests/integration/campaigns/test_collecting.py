@@ -108,14 +108,17 @@ def test_a_run_that_left_no_tests_is_repeated_and_one_that_left_some_never(make_
 def test_a_machine_on_which_a_test_always_fails_is_held_and_its_results_stand(make_engine):
     engine = make_engine([("2n-icx",), ("2n-icx",)], {"fate": Fate.HELD}, auto_hold_minutes=60)
     engine.start(entry(repeat=20, results=ARTIFACT))
-    bad = engine.landed(0).testbed
-    while not (holds := engine.store.orders.holds()):
-        job = min(wait_until(lambda: engine.lab.jobs.on_machines), key=lambda job: job.id)
-        job.upload("junit-1", {"a.xml": junit({"rate": "failed" if job.testbed == bad else "passed"})})
+    bad = engine.reaches("running").current
+    for number in range(1, 21):  # each machine in turn, until there is a hold
+        wait_until(lambda number=number: engine.run(number).state == "running" or engine.store.orders.holds())
+        if holds := engine.store.orders.holds():
+            break
+        attempt = engine.run(number).current
+        (job,) = [job for job in engine.lab.jobs.dispatched if job.id == attempt.github.id]
+        job.upload("junit-1", {"a.xml": junit({"rate": "failed" if attempt.machine == bad.machine else "passed"})})
         job.finish("success")
-        wait_until(lambda job=job: any(run.test_counts for run in engine.runs() if str(job.id) in run.ids))
-        engine.pass_ticks(1)
-    assert [engine.store.lab.layout().testbed_name(machine) for machine in holds] == [bad]
+        wait_until(lambda number=number: engine.run(number).test_counts)
+    assert list(holds) == [bad.machine]
     assert all(len(run.attempts) <= 1 for run in engine.runs())
 
 

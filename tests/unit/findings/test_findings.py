@@ -25,6 +25,7 @@ TODAY = date(2027, 3, 1)
         ("FFs", "aab", "fails"),
         ("FFp", "aab", "fails_on_testbed"),
         ("FFsp", "aaab", "fails_on_testbed"),
+        ("FFFp", "?aab", "fails_on_testbed"),
         ("Fpp", "abb", "flaky"),  # once proves nothing
         ("FFpp", "aaab", "flaky"),  # not always on that machine
         ("FFFFp", "aabbc", "flaky"),  # on two machines
