@@ -127,14 +127,18 @@ def details_lines(details: RunDetails) -> Iterator[str]:
         "Node": run.node,
         "Priority": run.prio,
         "State": f"{run.state}, {run.conclusion}" if run.conclusion else run.state,
-        "Verdict": run.verdict,
+        "Verdict": f"{run.verdict}, without a result" if run.no_result else run.verdict,
+        "Job": f"{details.job.results} of {wording.counted(details.job.runs, 'result')}",
         "Waiting for": details.waiting_for,
         **{f"Input {key}": value for key, value in run.inputs.items()},
     }
     yield from (plain(f"  {label}: {value}") for label, value in facts.items() if value)
-    for attempt in details.attempts:
+    for attempt in (attempt for attempt in details.attempts if not attempt.no_result):
         yield ""
         yield from map(plain, _attempt_lines(attempt))
+    if spoiled := [attempt for attempt in details.attempts if attempt.no_result]:
+        yield from ("", "Attempts without a result:")
+        yield from (plain(f"  {line}") for attempt in spoiled for line in _attempt_lines(attempt))
     yield ""
     rows = (
         (f"{wording.local(e.at):%Y-%m-%d %H:%M:%S}", e.hfr_id, wording.change(e.source, e.target), e.reason)
@@ -146,6 +150,8 @@ def details_lines(details: RunDetails) -> Iterator[str]:
 def _attempt_lines(attempt: AttemptView) -> Iterator[str]:
     where = f" on {attempt.testbed}" if attempt.testbed else ""
     yield f"Attempt {attempt.hfr_id}{where}: {attempt.verdict if attempt.ended_at else 'under way'}"
+    if attempt.no_result:
+        yield f"  {attempt.no_result.reason}"
     yield from (f"  {link}" for link in (attempt.url, attempt.log_url) if link)
     for stage in attempt.stages:
         yield f"  {stage.name} steps: {stage.verdict if stage.ended else 'not ended'}"
@@ -160,6 +166,8 @@ def _attempt_lines(attempt: AttemptView) -> Iterator[str]:
 def _state(run: RunView) -> str:
     if run.excluded and run.state is State.FINISHED:
         return run.excluded
+    if run.no_result and run.state is State.FINISHED:
+        return "finished (no result)"
     return f"{run.state} ({run.excluded or 'paused'})" if run.paused or run.excluded else run.state
 
 

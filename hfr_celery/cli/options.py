@@ -46,6 +46,7 @@ def run_criteria(command: Callable[..., None]) -> Any:
             metavar="KEY=PATTERN",
             help="Runs whose input fits.",
         ),
+        click.option("--no-result", is_flag=True, help="Runs that have finished without a result."),
         click.option("--verdict", "verdicts", multiple=True, type=one_of(Verdict), help="Runs with this verdict."),
         click.option("--name", metavar="PATTERN", help="Runs whose name fits; * and ? are wild."),
         click.option("--node", "nodes", multiple=True, metavar="NODE", help="Runs of this node."),

@@ -89,6 +89,8 @@ class Params(FileModel):
     """How many times to run it."""
     estimate: float | None = Field(None, gt=0, le=1e6, allow_inf_nan=False)
     """Minutes that one run takes, for the forecast until it has learned better."""
+    timeout: float | None = Field(None, gt=0, le=1e6, allow_inf_nan=False)
+    """Minutes after which a run that is still testing, or any of its stages of steps, is cancelled."""
 
 
 class Entry(FileModel):

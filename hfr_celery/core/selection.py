@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 from fnmatch import fnmatchcase
 
 from hfr_celery.core.campaigns.gates import Standing, standing_of
+from hfr_celery.core.model.campaigns import lacks_result
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.verdicts import Verdict
 
@@ -23,6 +24,7 @@ class Selection:
     inputs: Sequence[tuple[str, str]] = ()  # an input's key and a pattern; patterns for one key are alternatives
     testbeds: Sequence[str] = ()  # those on which the run is, or got its result
     gates: Sequence[str] = ()  # ids; selects the gates' own runs that have not passed
+    no_result: bool = False  # finished runs whose last attempt did not test to its end
     campaign: str | None = None  # a name; without one, the campaigns under way, or else the last
 
     @property
@@ -38,6 +40,7 @@ class Selection:
             and (self.name is None or fnmatchcase(run.name, self.name))
             and (not self.inputs or self._inputs_fit(run))
             and (not self.gates or (run.spec.gate in self.gates and standing_of(run) in _NOT_PASSED))
+            and (not self.no_result or lacks_result(run))
             and (not self.testbeds or self._testbed_fits(run))
         )
 

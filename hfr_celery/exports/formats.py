@@ -99,6 +99,7 @@ def _record(run: Run, testbeds: dict[str, dict[str, Any]], now: float) -> dict[s
         "excluded": run.excluded,
         "prio": run.prio,
         "verdict": run.verdict,
+        "no_result": attempt.no_result,
         "tests": run.test_counts,
         "history": [
             {"at": wording.iso(e.at), "from": e.source, "to": e.target, "reason": e.reason, "hfr_id": e.hfr_id}

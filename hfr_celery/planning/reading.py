@@ -131,6 +131,7 @@ def _experiment_runs(
             results=results,
             repeat=repeat,
             estimate=estimate,
+            timeout=params.timeout and params.timeout * 60,
         )
         spec.recipe, spec.gate, spec.needs = recipe, gate, needs
         yield Planned(spec, params.prio, location)

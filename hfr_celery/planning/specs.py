@@ -93,6 +93,7 @@ class EntrySpecs:
                     results=results,
                     repeat=repeat,
                     estimate=params.estimate and params.estimate * 60,
+                    timeout=params.timeout and params.timeout * 60,
                     param_inputs=with_params,
                     recipe=recipe,
                     gate=gate,

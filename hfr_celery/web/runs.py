@@ -35,6 +35,7 @@ class RunQuery(BaseModel):
     name: str | None = Field(None, max_length=500, description="A pattern; * and ? are wild")
     input: list[Annotated[str, AfterValidator(_as_criterion)]] = Field([], description="KEY=PATTERN")
     testbed: list[str] = []
+    no_result: bool = Field(False, description="Only the runs that have finished without a result")
     q: str = Field("", max_length=200, description="Words that must all occur in its name, inputs, testbed or ids")
     order: Literal["number", "activity"] = Field(
         "number", description="activity: those under way, then the finished from the latest, then the queue"
@@ -78,6 +79,7 @@ def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
         states=query.state,
         inputs=list(map(input_criterion, query.input)),
         testbeds=query.testbed,
+        no_result=query.no_result,
     )
     with answers.looking_up():
         chosen = read_campaigns(board.context, query.campaign)
@@ -94,7 +96,7 @@ def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
 
 @router.get("/{run}", responses=_DETAILS)
 def show_run(board: TheBoard, run: NamedRun) -> Response:
-    return answers.json(details(board.context, run))
+    return answers.json(details(board.context, run, board.runs(read_campaigns(board.context, run.campaign))))
 
 
 @router.post("/{run}/cancel", responses=_DETAILS)

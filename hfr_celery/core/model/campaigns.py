@@ -11,6 +11,7 @@ from hfr_celery.core.model.runs import Run, Spec, State
 from hfr_celery.core.model.verdicts import Verdict, worst
 
 PAUSED, ACTIVE = "paused", "active"
+NO_RESULT = "no-result"
 
 
 class Campaign(Record):
@@ -63,7 +64,13 @@ def labels_of(run: Run) -> list[str]:
         run.state,
         *([run.verdict] if run.state is State.FINISHED else []),
         *([PAUSED] if run.paused else []),
+        *([NO_RESULT] if lacks_result(run) else []),
     ]
+
+
+def lacks_result(run: Run) -> bool:
+    """It has finished without one, and HFR will not repeat it."""
+    return run.no_result is not None and not (run.excluded or run.needs_assessment)
 
 
 @dataclass(frozen=True)

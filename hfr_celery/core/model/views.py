@@ -5,6 +5,7 @@ from msgspec import Struct
 from hfr_celery.core.labels import unnamed_inputs
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Problem, TestbedStatus
+from hfr_celery.core.model.no_results import NoResult
 from hfr_celery.core.model.runs import Attempt, Conclusion, Exclusion, Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
@@ -36,6 +37,7 @@ class RunView(Struct):
     unnamed_inputs: dict[str, str] = {}  # those that tell it from other runs of its node and name
     campaign: str = ""
     excluded: Exclusion | None = None
+    no_result: NoResult | None = None
 
     def duration(self, now: float) -> float | None:
         return None if self.started_at is None else (self.ended_at or now) - self.started_at
@@ -78,6 +80,7 @@ def run_view(run: Run, log_base: str) -> RunView:
     view.campaign, view.excluded = run.campaign, run.excluded
     if attempt := run.deciding_attempt:
         view.hfr_id, view.testbed = attempt.hfr_id, attempt.testbed or None
+        view.no_result = attempt.no_result
         view.started_at, view.ended_at = attempt.started_at, attempt.ended_at
         view.inputs, view.log_url = spec.inputs | attempt.late_inputs, log_url(log_base, run.name, attempt)
         if github := attempt.github:

@@ -15,6 +15,8 @@ class Try(NamedTuple):
     hfr_id: str
     verdict: Verdict
     url: str | None
+    testbed: str = ""
+    no_result: str = ""  # why it has none
 
 
 class ReportedRun(NamedTuple):
@@ -25,6 +27,7 @@ class ReportedRun(NamedTuple):
     job: str = ""  # its job's label
     tests: Counts | None = None
     failed_tests: Sequence[str] = ()
+    has_result: bool = False
 
 
 class Aside(NamedTuple):

@@ -8,7 +8,7 @@ from hfr_celery.core.forecast.usage import Use
 from hfr_celery.core.labels import label
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
-from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun
+from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun, Try
 from hfr_celery.exports.reports.tables import Cell, Section, link
 
 _UNFINISHED = "Unfinished"
@@ -40,6 +40,7 @@ def sections(report: Report) -> list[Section]:
         _verdicts(report, "Verdicts by node", ["Node"], lambda run: (wording.node_name(run.view.node),)),
         _failures(report),
         _verdicts(report, "Verdicts by job", ["Node", "Job"], lambda run: (wording.node_name(run.view.node), run.job)),
+        _without_result(report),
         _re_runs(report),
         _machines(report),
     ]
@@ -50,16 +51,25 @@ def _verdicts(
 ) -> Section:
     groups: dict[tuple[str, ...], Counter[str]] = defaultdict(Counter)
     overall: Counter[str] = Counter()
+    results: Counter[tuple[str, ...]] = Counter()
+    everything = ("All", *[""] * (len(heading) - 1))
     for run in report.runs:
         outcome = run.view.verdict if run.view.state is State.FINISHED else _UNFINISHED
         groups[group(run)][outcome] += 1
         overall[outcome] += 1
+        results.update((group(run), everything) if run.has_result else ())
     columns = [column for column in (*Verdict, _UNFINISHED) if overall[column]]
-    labelled = [*sorted(groups.items()), (("All", *[""] * (len(heading) - 1)), overall)]
+    labelled = [*sorted(groups.items()), (everything, overall)]
     rows: list[list[Cell]] = [
-        [*labels, counts.total(), *(counts[column] for column in columns)] for labels, counts in labelled
+        [
+            *labels,
+            counts.total(),
+            *(counts[column] for column in columns),
+            f"{results[labels]} of {wording.counted(counts.total(), 'result')}",
+        ]
+        for labels, counts in labelled
     ]
-    return Section(name, "", [*heading, "Runs", *columns], rows)
+    return Section(name, "", [*heading, "Runs", *columns, "Results"], rows)
 
 
 def _failures(report: Report) -> Section:
@@ -74,6 +84,23 @@ def _failures(report: Report) -> Section:
     ]
     heading = ("Run", "Job", "Inputs", "Verdict", "Testbed", "Why", "Links")
     return Section("What failed", "" if rows else "Nothing failed.", heading, rows)
+
+
+def _without_result(report: Report) -> Section:
+    rows: list[list[Cell]] = []
+    for run, _, earlier, *_rest in report.runs:
+        last = (
+            [Try(run.hfr_id or "", run.verdict, run.url, run.testbed or "", run.no_result.reason)]
+            if run.no_result
+            else []
+        )
+        for attempt in (attempt for attempt in (*earlier, *last) if attempt.no_result):
+            fate = "it stands" if attempt in last else "run again"
+            rows.append(
+                [run.number, run.name, [link(attempt.hfr_id, attempt.url)], attempt.testbed, attempt.no_result, fate]
+            )
+    heading = ("Run", "Job", "Attempt", "Testbed", "Why", "Then")
+    return Section("Attempts without a result", "" if rows else "There were none.", heading, rows)
 
 
 def _re_runs(report: Report) -> Section:

@@ -1,7 +1,10 @@
 """Everything about one run."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 
+from hfr_celery.core.model.no_results import NoResult
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName, State
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
@@ -32,6 +35,7 @@ class AttemptView(Struct):
     url: str | None
     log_url: str | None
     stages: list[StageView]
+    no_result: NoResult | None
 
 
 class EventView(Struct):
@@ -42,21 +46,39 @@ class EventView(Struct):
     hfr_id: str | None
 
 
+class JobProgress(Struct):
+    runs: int  # the repeats of the run's job
+    results: int
+
+
 class RunDetails(Struct):
     run: RunView
     waiting_for: str | None
     attempts: list[AttemptView]
     history: list[EventView]
+    job: JobProgress
 
 
-def details(context: ServiceContext, run: Run) -> RunDetails:
+def details(context: ServiceContext, run: Run, runs: Iterable[Run] | None = None) -> RunDetails:
+    """`runs` include those of its campaign, for a caller that has them at hand."""
     store, reader = context.store, read_campaign(context, run.campaign)
     conditions = store.control.conditions()
     attempts = [_attempt(reader, run, attempt, conditions.policy.log_url) for attempt in run.attempts]
     history = [EventView(e.at, e.source, e.target, e.reason, e.hfr_id or None) for e in run.history]
     return RunDetails(
-        run_view(run, conditions.policy.log_url), waiting.of_run(store, run, conditions), attempts, history
+        run_view(run, conditions.policy.log_url),
+        waiting.of_run(store, run, conditions),
+        attempts,
+        history,
+        _job(run, reader.runs() if runs is None else runs),
     )
+
+
+def _job(run: Run, runs: Iterable[Run]) -> JobProgress:
+    node, job = run.spec.node, run.spec.job_identity
+    near = (other for other in runs if other.spec.node == node and other.campaign == run.campaign)
+    repeats = [other for other in near if other.spec.job_identity == job and not other.excluded]
+    return JobProgress(len(repeats), sum(repeat.has_result for repeat in repeats))
 
 
 def _attempt(reader: CampaignReader, run: Run, attempt: Attempt, log_base: str) -> AttemptView:
@@ -67,6 +89,7 @@ def _attempt(reader: CampaignReader, run: Run, attempt: Attempt, log_base: str) 
         url=github.html_url if github else None,
         log_url=log_url(log_base, attempt.name or run.spec.name, attempt),
         stages=[_stage(reader, attempt.hfr_id, name, stage) for name, stage in attempt.stages.items()],
+        no_result=attempt.no_result,
     )
 
 

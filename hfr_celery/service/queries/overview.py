@@ -10,7 +10,7 @@ from hfr_celery.core.forecast.summary import ALL, CampaignForecast
 from hfr_celery.core.model.campaigns import Campaign, Progress, Tally
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, TestbedView, run_view
-from hfr_celery.service.queries import alerts, quiet, waiting
+from hfr_celery.service.queries import alerts, quiet, result_alerts, waiting
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.service.queries.campaigns import CampaignReader, CampaignView, campaign_view, current_campaigns
 from hfr_celery.service.queries.testbeds import testbed_views
@@ -67,6 +67,8 @@ def overview(
         *alerts.of_testbeds(testbeds, all_active, conditions),
         *quiet.alerts(store, conditions),
         *alerts.of_runs(active, conditions),
+        *result_alerts.of_overruns(store, active, conditions),
+        *result_alerts.of_missing_results(tally),
     ]
     nodes = [
         NodeView(node, Progress.of(counts), waiting.of_node(node, counts, queues, gates, testbeds, conditions))

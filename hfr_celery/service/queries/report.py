@@ -67,7 +67,13 @@ def _reported_runs(tested: JobTests, log_base: str) -> Iterator[ReportedRun]:
 
 def _reported(run: Run, job: str, failed_tests: list[str], log_base: str) -> ReportedRun:
     earlier = [
-        Try(attempt.hfr_id, attempt.overall_verdict, attempt.github.html_url if attempt.github else None)
+        Try(
+            attempt.hfr_id,
+            attempt.overall_verdict,
+            attempt.github.html_url if attempt.github else None,
+            attempt.testbed,
+            attempt.no_result.reason if attempt.no_result else "",
+        )
         for attempt in run.attempts
         if attempt is not run.deciding_attempt
     ]
@@ -76,7 +82,9 @@ def _reported(run: Run, job: str, failed_tests: list[str], log_base: str) -> Rep
     cause = _cause(run) if run.verdict.is_bad else ""
     if cause and failed_tests:
         cause += f"; {wording.counted(len(failed_tests), 'test')} failed: {phrases.some(failed_tests, 1)}"
-    return ReportedRun(run_view(run, log_base), cause, earlier, planned_as, job, run.test_counts, failed_tests)
+    return ReportedRun(
+        run_view(run, log_base), cause, earlier, planned_as, job, run.test_counts, failed_tests, run.has_result
+    )
 
 
 def _cause(run: Run) -> str:
@@ -88,6 +96,8 @@ def _cause(run: Run) -> str:
         for label, verdict in stage.steps
         if verdict.is_bad
     ]
+    if run.no_result:
+        return "; ".join([f"no result: {run.no_result.reason}", *steps])
     moves = [event for event in run.history if event.source != event.target]
     if run.dropped and run.earlier:  # the moves of the retry that never ran do not say why it failed
         ends = (n for n, e in enumerate(moves, 1) if (e.target, e.hfr_id) == (State.FINISHED, run.earlier.hfr_id))

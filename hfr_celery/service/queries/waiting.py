@@ -9,7 +9,7 @@ from hfr_celery.core.campaigns import gates
 from hfr_celery.core.campaigns.gates import Gate, Gates, GateState
 from hfr_celery.core.model import quiet
 from hfr_celery.core.model.machines import TestbedStatus
-from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.service.queries.testbeds import testbed_views
@@ -23,7 +23,7 @@ def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
         return f"`hfr resume {run.number}`: it is paused"
     if closed := gates.closed(store.runs.gates(), run.campaign, run.spec.needs):
         return _gates_to_pass(closed)
-    if block := conditions.start_block(run.spec.node, run.spec.workflow_ref):
+    if block := conditions.run_block(run):
         return f"dispatch to go on: {block.reason}"
     ahead = store.runs.ahead_of(run, store.lab.layout().pool_of(run.spec.node))
     awaited = _free_machine(run.spec.node, testbed_views(store), conditions)
@@ -44,8 +44,11 @@ def of_node(
     closed = {queue: gates.closed(known, queue.campaign, queue.needs) for queue in queues if queue.node == node}
     if closed and all(closed.values()):
         return _gates_to_pass(next(iter(closed.values())))
-    if all(conditions.start_block(node, queue.workflow_ref) for queue in closed if not closed[queue]):
+    unblocked = [q for q in closed if not closed[q] and not conditions.start_block(node, q.workflow_ref)]
+    if not unblocked:
         return "the pause to end"
+    if all(conditions.brakes_all(node, queue.workflow_ref) for queue in unblocked):
+        return "a trial run to survive"
     return _free_machine(node, testbeds, conditions)
 
 
@@ -59,6 +62,8 @@ def _gates_to_pass(closed: Sequence[Gate]) -> str:
 def of_active(run: Run, conditions: Conditions) -> str | None:
     for name, stage in (entry for attempt in run.attempts for entry in attempt.open_stages):
         return f"its {name} steps to end" if stage.worker else f"a steps worker to take its {name} steps"
+    if run.needs_assessment and not run.current:
+        return "HFR to decide whether it has a result"
     if not (attempt := run.current):
         return "its surplus run on GitHub to be cancelled" if run.is_active else None
     if run.spec.is_experiment:
@@ -84,6 +89,8 @@ def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:
     if run.state is State.STARTED:
         left = wording.span(conditions.policy.max_waiting_time - attempt.waited.elapsed)
         return f"its job to reach a testbed, for up to {left} more"
+    if attempt.absence and attempt.absence.kind is AbsenceKind.MAY_BE_LOOKING:
+        return f"its job, which left {attempt.testbed} early, to end or to take another testbed"
     return "GitHub to report its end" if attempt.released_at else "its tests to end"
 
 

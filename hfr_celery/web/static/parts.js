@@ -22,6 +22,7 @@ export const prose = (text) => text.split("`").map((part, index) => (index % 2 ?
 
 export function outcome(run) {
   if (run.excluded) return badge("paused", run.state === "finished" ? run.excluded : `${run.state}, ${run.excluded}`);
+  if (run.no_result) return badge(run.verdict, `${run.verdict}, no result`);
   if (run.state === "finished") return badge(run.verdict);
   return run.paused ? badge("paused") : badge(run.state);
 }

@@ -12,15 +12,21 @@ const card = (title, ...body) =>
 
 export const backLink = () => h("p", {}, h("a", { href: "#/" }, "← The board"));
 
-export function runPage({ run, waiting_for, attempts, history }, now) {
+export function runPage({ run, waiting_for, attempts, history, job }, now) {
+  const cards = (kept) =>
+    attempts.map((attempt, index) => kept(attempt) && attemptCard(run.number, attempt, index + 1, now)).reverse();
   return [
     backLink(),
     h("section", { class: "card padded" },
       h("h2", { class: "run-title" }, muted(`#${run.number} `), run.name, " ", outcome(run)),
       h("p", {}, waiting_for && ["Waiting for ", prose(waiting_for)]),
       controls(run, waiting_for),
-      facts(run)),
-    h("div", { class: "stack" }, attempts.map((attempt, index) => attemptCard(run.number, attempt, index + 1, now)).reverse()),
+      facts(run, job)),
+    h("div", { class: "stack" }, cards((attempt) => !attempt.no_result)),
+    attempts.some((attempt) => attempt.no_result) && [
+      h("h3", {}, "Attempts without a result"),
+      h("div", { class: "stack" }, cards((attempt) => attempt.no_result)),
+    ],
     card("History", h("div", { class: "folding" }, historyTable(history))),
   ];
 }
@@ -45,8 +51,9 @@ function factList(entries) {
   return h("dl", {}, given.map(([label, value]) => [h("dt", {}, label), h("dd", {}, value)]));
 }
 
-function facts(run) {
+function facts(run, job) {
   return factList([
+    ["Its job has", `${job.results} of ${job.runs} ${job.runs === 1 ? "result" : "results"}`],
     ["Campaign", campaignLink(run.campaign)],
     ["Node", nodeName(run.node)],
     ["Workflow", run.workflow && `${run.workflow} at ${run.ref}`],
@@ -62,6 +69,7 @@ function attemptCard(run, attempt, position, now) {
     [`Attempt ${position} `, attempt.ended_at ? badge(attempt.verdict) : badge("running", "under way")],
     h("div", { class: "padded" },
       factList([
+        ["No result", attempt.no_result?.reason],
         ["HFR ID", attempt.hfr_id],
         ["Testbed", attempt.testbed],
         ["Started", exactMoment(attempt.started_at)],

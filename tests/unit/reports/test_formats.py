@@ -41,7 +41,7 @@ def run(number, verdict=Verdict.PASS, *, node="2n-icx", name="perf", cause="", e
         unnamed_inputs=inputs,
         **more,
     )
-    return ReportedRun(view, cause, list(earlier), job=name)
+    return ReportedRun(view, cause, list(earlier), job=name, has_result=view.state is State.FINISHED)
 
 
 def report(*runs, machines=(), finished_at=11_000, signed=None):
@@ -88,12 +88,12 @@ def test_verdicts_are_counted_by_node_and_by_job(read):
     page = read(report(*runs, finished_at=None))
     assert "Not finished. Verdict so far: Fail. 3 of 4 runs" in page.text
     assert page.tables["Verdicts by node"] == [
-        ["Node", "Runs", "Pass", "Fail", "Unfinished"],
-        ["2n-emr", "1", "1", "0", "0"],
-        ["2n-icx", "3", "1", "1", "1"],
-        ["All", "4", "2", "1", "1"],
+        ["Node", "Runs", "Pass", "Fail", "Unfinished", "Results"],
+        ["2n-emr", "1", "1", "0", "0", "1 of 1 result"],
+        ["2n-icx", "3", "1", "1", "1", "2 of 3 results"],
+        ["All", "4", "2", "1", "1", "3 of 4 results"],
     ]
-    assert ["2n-icx", "soak", "1", "0", "1", "0"] in page.tables["Verdicts by job"]
+    assert ["2n-icx", "soak", "1", "0", "1", "0", "1 of 1 result"] in page.tables["Verdicts by job"]
 
 
 def test_failures_and_re_runs_are_listed_with_their_links(read):
