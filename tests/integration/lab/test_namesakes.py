@@ -6,7 +6,8 @@ from tests.waiting import wait_until
 
 
 def test_it_is_neither_removed_nor_taken_for_the_job(make_engine):
-    engine = make_engine([("2n-icx",)] * 2, {"fate": Fate.HELD}, settle_time=0.3).start(entry())
+    engine = make_engine([("2n-icx",)] * 2, {"fate": Fate.HELD}, settle_time=0.3, require_results=False)
+    engine.start(entry())
     job, (own, other) = engine.landed(), engine.lab.machines
     engine.reaches("running")
     other.reserve(f"ticket-{job.id}")
