@@ -11,6 +11,7 @@ from tests.sites import entry, plan, suites
 from tests.stack.containers import ROOT, Stack, copy_checkout, eventually
 
 ROLES = ("beat", "control", "export", "steps", "board", "flower")
+LAB = "pip install --quiet /source && exec python -m hfr_celery.demo /config --address outside --port 9000"
 SSHD = """
 ssh-keygen -A && mkdir -p /run/sshd && useradd --create-home --password '*' tester && cp /keys/key.pub /etc/ssh/allowed
 exec /usr/sbin/sshd -D -e -o PasswordAuthentication=no -o AuthorizedKeysFile=/etc/ssh/allowed
@@ -33,10 +34,10 @@ def write_surroundings(stack, base_image):
         "user": "0",
         "init": True,
         "hostname": "outside",
-        "command": ["python", "-m", "hfr_celery.demo", "/config", "--address", "outside", "--port", "9000"],
-        "environment": {"GITHUB_PAT_FILE": "/run/secrets/github_token", "PYTHONPATH": "/source"},
+        "command": ["sh", "-c", LAB],
+        "environment": {"GITHUB_PAT_FILE": "/run/secrets/github_token"},
         "secrets": ["github_token"],
-        "volumes": ["./site/config:/config", f"{ROOT}/hfr_celery:/source/hfr_celery:ro"],
+        "volumes": ["./site/config:/config", "./today:/source:ro"],
     }
     services = {role: {"healthcheck": {"interval": "10s"}} for role in ROLES} | {
         "outside": outside,
@@ -65,8 +66,10 @@ def stack(tmp_path_factory, images, released, key):
         (stack.folder / "keys").mkdir()
         key.write_public_key(stack.folder / "keys" / "key.pub")
         add_settings(stack, GITHUB_URL="http://outside:9000", GITHUB_REPO="acme/lab")
+        (stack.folder / "today").mkdir()
+        copy_checkout(ROOT, stack.folder / "today")
         write_surroundings(stack, images["HFR_PYTHON_IMAGE"])
-        # The release builds one image for each role, all alike. The lab borrows the libraries in it.
+        # The release builds one image for each role, all alike. The lab starts from it too, which saves a build.
         stack.compose("build", "control")
         for name in ("outside", *(ROLES if released else ())):
             stack.run("docker", "tag", f"{stack.project}-{'control' if released else 'app'}", f"{stack.project}-{name}")
