@@ -1,5 +1,6 @@
 """`hfr apply`."""
 
+import gc
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from hfr_celery.service.campaigns.applying import Preview
 
 _LISTED = 8  # lines under each heading
+_LOOKED_AT = 5000  # runs among which repeats are counted
 _HEADINGS = {
     "withdrawn": "To be withdrawn",
     "reprioritised": "To be given another priority",
@@ -60,6 +62,7 @@ def apply_command(
     from hfr_celery.service.campaigns import applying
     from hfr_celery.service.commands import admission
 
+    gc.disable()  # a large plan makes millions of objects, and looking for cycles among them doubles the time
     values = parse_params(params)
     with open_context(create=True) as context:
         batch = admission.read_request(context, plan_document(plan, context.settings), values, campaign)
@@ -132,7 +135,7 @@ def _listed(heading: str, specs: Sequence["Spec"], notes: Iterable[str] = ()) ->
         return
     yield f"{heading}: {wording.counted(len(specs), 'run')}"
     notes = iter(notes)
-    alike = Counter((spec.name, label(unnamed_inputs(spec)), next(notes, "")) for spec in specs)
+    alike = Counter((spec.name, label(unnamed_inputs(spec)), next(notes, "")) for spec in specs[:_LOOKED_AT])
     shown = alike.most_common(_LISTED)
     for (name, inputs, note), count in shown:
         yield f"  {count} x {name} {inputs}".rstrip() + note

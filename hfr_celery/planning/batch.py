@@ -53,7 +53,10 @@ class Batch:
     @cached_property
     def summary(self) -> PlanSummary:
         encode = msgspec.json.encode
-        terms = sorted(encode([s.identity, prio, s.gate, s.needs, s.estimate, s.timeout]) for s, prio, _ in self.runs)
+        terms = sorted(
+            encode([s.node, s.work, s.inputs, prio, s.gate, s.needs, s.estimate, s.timeout], order="sorted")
+            for s, prio, _ in self.runs
+        )
         digest = hashlib.sha256(b"".join([*terms, encode(self.deadline)])).hexdigest()[:20]
         return PlanSummary(self.document.source, self.fingerprint, digest, self.params, self.deadline, self.has_steps)
 

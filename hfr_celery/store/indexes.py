@@ -27,10 +27,11 @@ class IndexWriter:
 
     def update(self, before: Run | None, after: Run) -> None:
         self._campaigns.add(after.campaign)
-        for count in _counts_of(after):
-            self._counts[count] += 1
-        for count in _counts_of(before) if before else ():
-            self._counts[count] -= 1
+        if not (before and _only_waits_on(before, after)):
+            for count in _counts_of(after):
+                self._counts[count] += 1
+            for count in _counts_of(before) if before else ():
+                self._counts[count] -= 1
         was, now = before and _place_of(before), _place_of(after)
         if now and now != was:
             self._queued[now[0]][after.number] = now[1]
@@ -99,6 +100,17 @@ def _counts_of(run: Run) -> list[tuple[str, str]]:
     if standing := standing_of(run):
         counts.append((keys.GATES, f"{run.campaign} {standing} {run.spec.gate}"))
     return counts
+
+
+def _only_waits_on(before: Run, after: Run) -> bool:
+    """A shortcut for changes to a whole queue: such a run adds to the same counts as before."""
+    is_untried = not (before.attempts or before.strays or after.attempts or after.strays)
+    return (
+        is_untried
+        and before.can_start
+        and after.can_start
+        and (before.spec.node, before.spec.gate) == (after.spec.node, after.spec.gate)
+    )
 
 
 def _place_of(run: Run) -> tuple[str, int] | None:

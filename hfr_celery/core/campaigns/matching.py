@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from msgspec.json import encode
@@ -16,13 +17,13 @@ Pair = tuple[Run, Wanted]
 def constants_of(specs: Iterable[Spec]) -> dict[str, str]:
     """The inputs that have one value throughout, such as a build. They are parameters, even if they are written out."""
     values = defaultdict(set)
-    for key, value in {item for spec in specs for item in spec.inputs.items()}:
+    for key, value in set(chain.from_iterable(spec.inputs.items() for spec in specs)):
         values[key].add(value)
     return {key: found.pop() for key, found in values.items() if len(found) == 1 and key != "node"}
 
 
 class WorkKeys:
-    """Keys by which runs are compared with a plan."""
+    """Keys by which runs are compared with a plan. They are bytes, which take far less time and memory than tuples."""
 
     def __init__(self, plan: Sequence[Wanted], past_constants: Mapping[str, Sequence[str]]) -> None:
         self._recipes = {wanted.spec.program_digest: wanted.spec.recipe for wanted in plan}
@@ -31,7 +32,10 @@ class WorkKeys:
 
     def exact(self, spec: Spec) -> Hashable:
         """Equal for runs that do the same work with the same values."""
-        return (self._recipes.get(spec.program_digest, spec.recipe), spec.identity)
+        return encode(
+            (self._recipes.get(spec.program_digest, spec.recipe), spec.node, spec.work, spec.ref, spec.inputs),
+            order="sorted",
+        )
 
     def loose(self, spec: Spec) -> Hashable:
         """Equal for runs that differ only in parameters, in their ref or in their steps."""
@@ -41,7 +45,7 @@ class WorkKeys:
         for key, values in self._values.items():
             if key in spec.param_inputs or spec.inputs.get(key) in values:
                 inputs[key] = None
-        return (spec.work, frozenset(inputs.items()))
+        return encode((spec.work, "" if "node" in inputs else spec.node, inputs), order="sorted")
 
 
 def is_as_wanted(run: Run, wanted: Wanted) -> bool:
