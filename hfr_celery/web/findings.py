@@ -81,6 +81,8 @@ class RowQuery(BaseModel):
 
 @router.get("/matrix", responses=answers.of(Matrix))
 def show_matrix(board: TheBoard, chosen: Chosen) -> Response:
+    if not chosen:
+        return answers.json(Matrix([], [], 0, 0, 0, None))
     jobs = [tested for tested in _jobs(board, chosen) if tested.job.spec.results]
     excuses, problem = _excuses(board, chosen)
     rows = list(rows_of(jobs, excuses))

@@ -7,6 +7,7 @@ import { byId, h, show } from "./dom.js";
 import { machineTable } from "./machines.js";
 import { nodeTable } from "./nodes.js";
 import { button, empty, prose } from "./parts.js";
+import { resultsPage } from "./results.js";
 import { backLink, runPage } from "./run.js";
 import { onFilterChange, runActions, runsPath, runTable, showNodeChoices } from "./runs.js";
 import { alertList, dispatchControls, summary } from "./summary.js";
@@ -46,28 +47,41 @@ async function showRun(status, run) {
   }
 }
 
+async function showResults() {
+  try {
+    show(byId("results"), await resultsPage(Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]))));
+  } catch (refusal) {
+    if (![404, 422].includes(refusal.status)) throw refusal;
+    show(byId("results"), h("p", { class: "empty card" }, prose(refusal.message)));
+  }
+}
+
 async function showAll() {
   const run = chosenRun();
+  const view = run ? "run" : location.hash.startsWith("#/results") ? "results" : "board";
   const [status] = await Promise.all([read("status"), read("campaigns").then(showCampaignChoices)]);
-  await (run ? showRun(status, run) : showBoard(status));
+  await { board: showBoard, run: showRun, results: showResults }[view](status, run);
   show(byId("alerts"), alertList(status));
   show(byId("controls"), dispatchControls(status));
   const { states, total } = status.progress;
   document.title = run ? `Run ${run} · HFR` : total ? `${states.finished}/${total} · HFR` : "HFR";
-  switchTo(run);
+  switchTo(view);
   shownAt = status.now;
 }
 
 let boardScroll = 0;
+let shown = ["board", ""];
 
-function switchTo(run) {
-  const wasOnRun = !byId("run").hidden;
-  if (run && !wasOnRun) boardScroll = scrollY;
-  byId("run").hidden = !run;
-  byId("board").hidden = Boolean(run);
-  if (wasOnRun === Boolean(run)) return;
-  byId(run ? "run" : "runs-title").focus({ preventScroll: true });
-  scrollTo(0, run ? 0 : boardScroll);
+// A view is the id of the element that shows it. Only the board keeps its place when the reader leaves it.
+function switchTo(view) {
+  const [lastView, lastHash] = shown;
+  shown = [view, location.hash];
+  if (lastView === "board" && view !== "board") boardScroll = scrollY;
+  for (const id of ["board", "run", "results"]) byId(id).hidden = id !== view;
+  for (const link of byId("views").children) link.ariaCurrent = link.dataset.view === view ? "page" : null;
+  if (view === "board" ? lastView === view : lastHash === location.hash) return;
+  byId(view === "board" ? "runs-title" : view).focus({ preventScroll: true });
+  scrollTo(0, view === "board" ? boardScroll : 0);
 }
 
 function showConnection(problem) {
