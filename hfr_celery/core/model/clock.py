@@ -24,6 +24,12 @@ class Correction(Record):
         left = max(0.0, abs(self.offset) - CATCH_UP_RATE * max(0.0, redis_time - self.since))
         return left if self.offset > 0 else -left
 
+    def offset_when(self, now: float) -> float:
+        """The same by HFR's time, for when Redis's has jumped."""
+        sign = 1 if self.offset > 0 else -1
+        left = (abs(self.offset) - CATCH_UP_RATE * (now - self.since)) / (1 - sign * CATCH_UP_RATE)
+        return sign * min(max(left, 0.0), abs(self.offset))
+
 
 class Reading(NamedTuple):
     redis_time: float
