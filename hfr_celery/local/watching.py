@@ -45,11 +45,11 @@ def open_watched(name: str | None = None) -> Iterator[ServiceContext]:
 
 
 def release_experiments(context: ServiceContext) -> None:
-    """After the last worker has stopped: queues experiments again, and frees what HFR reserved unasked."""
+    """After the last worker has stopped: frees what HFR reserved unasked, except under jobs that are on GitHub."""
     store = context.store
     if store.lab.is_watched():
         return
-    wanted, own_files = store.orders.standing().experiments, store.lab.own_files()
+    wanted, own_files = store.orders.standing().runs, store.lab.own_files()
     for number in store.runs.numbers_of(list(wanted.values())).values():
         update(context, number, operations.put_back)
 
@@ -66,9 +66,8 @@ def release_experiments(context: ServiceContext) -> None:
         return machine.was_tried and (machine.problem is not None or not is_ours(name, machine))
 
     machines = store.lab.machines(store.lab.layout().on_machine)
-    if names := [
-        name for name, machine in machines.items() if name in wanted or name in held or is_ours(name, machine)
-    ]:
+    freed = {*held, *(wanted.keys() - orders.runs.keys())}
+    if names := [name for name, machine in machines.items() if name in freed or is_ours(name, machine)]:
         with _watching(context):
             _wait(lambda: all(starmap(is_settled, store.lab.machines(names).items())), _WAIT_FOR_ONE)
 

@@ -3,6 +3,7 @@
 import json
 from functools import lru_cache
 
+from hfr_celery.core.model.wishes import Wish
 from hfr_celery.core.placement.queues import RunQueue
 
 FORMAT_VERSION = 2
@@ -50,7 +51,8 @@ WAITING_HOLDS = "hfr:holds:waiting"  # a JSON list of WaitingHolds
 CHECK_RESULTS = "hfr:checks"  # hash: machine -> the CheckResult of its latest health check
 CHECK_LOGS = "hfr:checks:logs"  # hash: machine -> CheckLog
 HOLDS = "hfr:holds"  # hash: machine -> Hold
-WANTED = "hfr:wanted"  # hash: machine -> the hfr_id of the experiment to reserve it for
+WANTED = "hfr:wanted"  # hash: machine -> the hfr_id of the attempt to reserve it for
+RELEASABLE = "hfr:wanted:releasable"  # set of those machines whose job may remove the reservation itself
 REMOVALS = "hfr:removals"  # hash: machine -> Removal
 STREAKS = "hfr:streaks"  # of attempts without a result; absent while there are none
 
@@ -84,6 +86,11 @@ def programs(campaign: str) -> str:
     return f"hfr:campaign:{campaign}:programs"
 
 
+def visits(campaign: str) -> str:
+    """Sorted set, in the order of its members: "<job> <hfr_id> <machine>"."""
+    return f"hfr:campaign:{campaign}:visits"
+
+
 def revision(campaign: str) -> str:
     """Counts the changes to the campaign and to its runs."""
     return f"hfr:campaign:{campaign}:revision"
@@ -105,7 +112,7 @@ def order_stamp(campaign: str) -> str:
 
 
 def of_campaign(name: str) -> list[str]:
-    return [key(name) for key in (runs, counts, programs, revision, kept_revision, order, order_stamp)]
+    return [key(name) for key in (runs, counts, programs, visits, revision, kept_revision, order, order_stamp)]
 
 
 @lru_cache(maxsize=4096)
@@ -116,8 +123,8 @@ def queue(which: RunQueue) -> str:
 
 @lru_cache(maxsize=4096)
 def queue_named(key: bytes) -> RunQueue:
-    campaign, node, workflow_ref, needs = json.loads(key.removeprefix(b"hfr:queue:"))
-    return RunQueue(campaign, node, workflow_ref, tuple(needs))
+    campaign, node, workflow_ref, needs, wish = json.loads(key.removeprefix(b"hfr:queue:"))
+    return RunQueue(campaign, node, workflow_ref, tuple(needs), wish and Wish(*map(tuple, wish)))
 
 
 def under_way(node: str) -> str:

@@ -57,7 +57,7 @@ class LabView:
         def change(pipe: Client) -> None:
             if pipe.get(keys.lock(machine)) == owner.encode():
                 pipe.multi()
-                pipe.delete(keys.lock(machine)).hdel(keys.WANTED, machine)
+                pipe.delete(keys.lock(machine)).hdel(keys.WANTED, machine).srem(keys.RELEASABLE, machine)
 
         self._redis.transaction(change, keys.lock(machine))
 

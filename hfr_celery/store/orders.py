@@ -20,11 +20,13 @@ class Orders:
 
     def standing(self) -> StandingOrders:
         pipe = self._redis.pipeline().hgetall(keys.HOLDS).hgetall(keys.WANTED).hgetall(keys.REMOVALS)
-        raw_holds, raw_wanted, removals = pipe.execute()
+        raw_holds, raw_wanted, removals, releasable = pipe.smembers(keys.RELEASABLE).execute()
         holds, wanted = decode_hash(raw_holds, Hold), text_hash(raw_wanted)
         hostless = [machine for machine in holds if is_hostless(machine) and machine not in wanted]
         in_use = frozenset(machine for machine in hostless if self._redis.exists(keys.lock(machine)))
-        return StandingOrders(holds, wanted, decode_hash(removals, Removal), in_use)
+        return StandingOrders(
+            holds, wanted, decode_hash(removals, Removal), in_use, frozenset(name.decode() for name in releasable)
+        )
 
     def holds(self) -> dict[str, Hold]:
         """By machine, without those that are still waiting for one."""

@@ -7,9 +7,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hfr_celery.core.campaigns.gates import Gate, GateKey, gate_of
+from hfr_celery.core.forecast.durations import job_of
 from hfr_celery.core.model.campaigns import Campaign, Tally
-from hfr_celery.core.model.runs import EXPERIMENTS, Event, Run, State
+from hfr_celery.core.model.runs import Event, Run, State
 from hfr_celery.core.placement.capacity import Candidate
+from hfr_celery.core.placement.picking import Visit
 from hfr_celery.core.placement.queues import RunQueue, in_turn, open_queues
 from hfr_celery.store import keys
 from hfr_celery.store.campaigns import Campaigns, campaigns_in
@@ -123,10 +125,16 @@ class Runs:
         replies = pipe.execute()
         heads, last_starts = {}, {}
         for queue, head, last_start in zip(wanted, replies[::2], replies[1::2], strict=True):
-            is_experiment = queue.workflow_ref == EXPERIMENTS
-            heads[queue] = [Candidate(rank, int(number), queue.node, is_experiment) for number, rank in head]
+            heads[queue] = [Candidate(rank, int(number), queue.node, queue.wish is not None) for number, rank in head]
             last_starts[queue.campaign, queue.node] = float(last_start or 0)
         return in_turn(heads, last_starts)
+
+    def visits(self, runs: Iterable[Run]) -> list[Visit]:
+        """Those of these runs' jobs, each within its campaign."""
+        pipe = self._redis.pipeline(transaction=False)
+        for campaign, job in {(run.campaign, job_of(run.spec)) for run in runs}:
+            pipe.zrangebylex(keys.visits(campaign), f"[{job} ", f"({job}!")
+        return [Visit(*member.decode().split(" ", 2)) for members in pipe.execute() for member in members]
 
     def ahead_of(self, run: Run, nodes: Sequence[str]) -> int:
         """How many queued runs of these nodes go before it, leaving aside the turns of other campaigns."""

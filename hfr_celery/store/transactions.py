@@ -35,6 +35,7 @@ class Claim(NamedTuple):
     hfr_id: str
     node: str
     is_real: bool  # the watcher makes a real reservation for it
+    is_releasable: bool  # its job may remove that
 
 
 class Transaction:
@@ -125,7 +126,7 @@ def _is_over(run: Run) -> bool:
 
 def _claims(runs: Iterable[Run]) -> set[Claim]:
     return {
-        Claim(attempt.claim, attempt.hfr_id, run.spec.node, run.wants_reservation)
+        Claim(attempt.claim, attempt.hfr_id, run.spec.node, run.wants_reservation, run.may_release)
         for run in runs
         if (attempt := run.current) and attempt.claim
     }
@@ -135,7 +136,7 @@ def _move_locks(pipe: Client, owners: dict[str, bytes | None], released: set[Cla
     for claim in released:
         if owners[lock := keys.lock(claim.machine)] == claim.hfr_id.encode():
             owners[lock] = None
-            pipe.delete(lock).hdel(keys.WANTED, claim.machine)
+            pipe.delete(lock).hdel(keys.WANTED, claim.machine).srem(keys.RELEASABLE, claim.machine)
     for claim in taken:
         if owners[lock := keys.lock(claim.machine)] is not None:
             raise ConflictError
@@ -143,6 +144,8 @@ def _move_locks(pipe: Client, owners: dict[str, bytes | None], released: set[Cla
         pipe.set(lock, claim.hfr_id).incr(keys.turn(claim.node))
         if claim.is_real:
             pipe.hset(keys.WANTED, claim.machine, claim.hfr_id)
+        if claim.is_releasable:
+            pipe.sadd(keys.RELEASABLE, claim.machine)
     if any(claim.is_real for claim in released | taken):
         wake_watcher(pipe)
 

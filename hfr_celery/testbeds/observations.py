@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from hfr_celery.core.model.gaps import GapRule
 from hfr_celery.core.model.host_keys import OfferedKey
 from hfr_celery.core.model.machines import Machine, in_sight, unreachable, unwatched
 from hfr_celery.store.watching import Observation
@@ -15,6 +16,7 @@ class Observations:
         self.machines: dict[str, Machine] = {}
         self.unwritten: list[Observation] = []
         self.has_news = asyncio.Event()
+        self.gaps = GapRule()
         self._clock_offset = 0.0
 
     def now(self) -> float:
@@ -33,7 +35,7 @@ class Observations:
         self.has_news.set()
 
     def saw(self, machine: str, files: tuple[str, ...] | None) -> None:
-        self._note(machine, in_sight(self.machines.get(machine), files, self.now()))
+        self._note(machine, in_sight(self.machines.get(machine), files, self.now(), self.gaps))
 
     def lost(self, machine: str, problem: str, offered_key: OfferedKey | None) -> None:
         state = unreachable(self.machines.get(machine), problem, self.now())

@@ -109,7 +109,9 @@ class Watcher:
 
     def _keep_lease(self) -> tuple[Lease, str | None]:
         self._store.check_format()
-        self._connections.observations.set_clock(self._store.control.now())
+        conditions, observations = self._store.control.conditions(), self._connections.observations
+        observations.set_clock(conditions.now)
+        observations.gaps = conditions.policy.gaps
         return self._store.watching.keep_lease(self._id)
 
     def _read_orders(self, machines: dict[str, Machine], failures: dict[str, str]) -> tuple[StandingOrders, OwnFiles]:

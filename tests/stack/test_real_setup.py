@@ -142,6 +142,6 @@ def test_settings_in_dot_env_and_ssh_keys_reach_the_workers(stack, key):
     stack.finish()
 
     shown = stack.hfr("show", "real", "--json")
-    assert "hfr-experiment-" in json.dumps(json.loads(shown)["attempts"][-1]["stages"])
+    assert "hfr-run-" in json.dumps(json.loads(shown)["attempts"][-1]["stages"])
     assert "ca=/config/ca.pem" in shown
     eventually(lambda: "http://chat.invalid/hook" in stack.compose("logs", "proxy").stdout)

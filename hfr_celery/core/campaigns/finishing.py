@@ -37,11 +37,11 @@ def with_leftovers(
 ) -> list[str]:
     """The machines from which HFR has yet to remove a reservation. `under_way` are the hfr_ids that need theirs."""
 
-    def has_ended_experiment(machine: Machine) -> bool:
+    def has_ended_run(machine: Machine) -> bool:
         files = machine.reservation.files if machine.reservation and machine.problem is None else ()
         return any(hfr_id and hfr_id not in under_way for hfr_id in map(own_files.hfr_id_in, files))
 
-    return [name for name, machine in machines.items() if name in dead_jobs_on or has_ended_experiment(machine)]
+    return [name for name, machine in machines.items() if name in dead_jobs_on or has_ended_run(machine)]
 
 
 def current(live: Sequence[Campaign]) -> list[Campaign]:

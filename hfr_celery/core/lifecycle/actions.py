@@ -60,7 +60,12 @@ def next_hurried_read(attempt: Attempt) -> float | None:
 
 def may_dispatch(run: Run, attempt: Attempt, conditions: Conditions) -> bool:
     is_ready = attempt is run.current and is_unsent(run) and not (attempt.open_stages or attempt.stop or run.paused)
-    return is_ready and not conditions.run_block(run)
+    return is_ready and not awaits_reservation(run) and not conditions.run_block(run)
+
+
+def awaits_reservation(run: Run) -> bool:
+    """It is to be dispatched to a testbed that HFR has yet to reserve."""
+    return bool(run.spec.testbed_input and run.current and run.current.reserved_at is None)
 
 
 def is_unsent(run: Run) -> bool:
@@ -90,7 +95,9 @@ def end_locally(run: Run, conditions: Conditions) -> None:
     attempt = run.current
     if not attempt or attempt.sent_at is not None or any(stage.worker for _, stage in attempt.open_stages):
         return
-    if attempt.stop:
+    if attempt.stop and attempt.stop.rerun and run.spec.testbed_input and not attempt.stages:
+        states.withdraw(run, conditions.now, attempt.stop.reason)
+    elif attempt.stop:
         states.cancel(run, conditions.policy, conditions.now, attempt.stop.reason)
     elif is_unsent(run) and not (attempt.stages and conditions.github_block):  # then no other job could use its machine
         block = conditions.run_block(run)

@@ -3,12 +3,14 @@
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.blocking.failures import Failure, FailureKind
-from hfr_celery.core.lifecycle import actions, states
+from hfr_celery.core.lifecycle import actions, assigned, states
 from hfr_celery.core.model.no_results import Cause, NoResult
 from hfr_celery.core.model.runs import Attempt, Conclusion, Route, Run, State, Stop, StopKind, WorkflowRun
 
 STRAY_SEARCH_TIME = 24 * 3600
+_OVERDUE = 3600
 _UNTITLED_PATIENCE = 3
+_ASSIGNED_PATIENCE = 2  # a run that turned up later would test on a machine that is no longer reserved for it
 
 
 def begin(run: Run, attempt: Attempt, conditions: Conditions, route: Route) -> bool:
@@ -55,8 +57,12 @@ def is_search_due(run: Run, attempt: Attempt, now: float) -> bool:
     if not attempt.needs_search:
         return False
     last = attempt.unseen_for.looked_at
-    # A stray is looked for ever more rarely, since each search goes back to its dispatch.
-    return attempt is run.current or last is None or now - last >= (now - (attempt.sent_at or now)) / 8
+    # One that is long overdue is looked for ever more rarely, since each search goes back to its dispatch.
+    return (
+        (attempt is run.current and attempt.unseen_for.elapsed < _OVERDUE)
+        or last is None
+        or now - last >= (now - (attempt.sent_at or now)) / 8
+    )
 
 
 def found(run: Run, attempt: Attempt, conditions: Conditions, made: WorkflowRun) -> None:
@@ -78,12 +84,19 @@ def not_found(run: Run, attempt: Attempt, conditions: Conditions, *, may_be_unti
     if not attempt.needs_search:
         return
     attempt.trouble = None
+    patience = _UNTITLED_PATIENCE if may_be_untitled else _ASSIGNED_PATIENCE if run.spec.is_placed else 1
+    earlier, limit = attempt.unseen_for.elapsed, patience * conditions.policy.settle_time
     unseen_for = attempt.unseen_for.look(conditions.now, conditions.github_up_since)
     if attempt is not run.current:
         if unseen_for >= STRAY_SEARCH_TIME:
             attempt.ended_at = conditions.now
-    elif unseen_for >= conditions.policy.settle_time * (_UNTITLED_PATIENCE if may_be_untitled else 1):
-        if attempt.accepted:
+    elif unseen_for >= limit:
+        if (attempt.accepted or may_be_untitled) and assigned.keeps_machine(attempt, unseen_for):
+            if earlier < limit:
+                failures.run_was_lost(conditions)
+                reason = f"no run's title shows its id; {attempt.testbed} stays reserved, as its job may be there"
+                states.note(run, conditions.now, reason, attempt)
+        elif attempt.accepted:
             failures.run_was_lost(conditions)
             reason = "GitHub accepted the dispatch, but no run's title shows its id"
             states.finish(run, Conclusion.GHA_FAILURE, conditions.policy.verdict_on_error, conditions.now, reason)
@@ -112,8 +125,8 @@ def _turned_up(run: Run, stray: Attempt, made: WorkflowRun, now: float) -> None:
 
 
 def _is_worth_keeping(run: Run, made: WorkflowRun) -> bool:
-    # Steps belong to one attempt, and the stray's have been discarded.
-    if run.spec.stages or any(attempt.stop for attempt in (run.current, *run.strays) if attempt):
+    # Steps and an assigned testbed belong to one attempt, and the stray's have been given up.
+    if run.spec.stages or run.spec.is_placed or any(attempt.stop for attempt in (run.current, *run.strays) if attempt):
         return False
     return run.state in (State.QUEUED, State.STARTED) or (run.state is State.RUNNING and made.is_completed)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import absences, cancellations, states
+from hfr_celery.core.lifecycle import absences, assigned, cancellations, states
 from hfr_celery.core.lifecycle.job_files import own_stays
 from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.lab import is_hostless
@@ -13,6 +13,8 @@ from hfr_celery.core.model.records import Stopwatch
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, StopKind, Trouble, WorkflowRun
 from hfr_celery.core.model.stays import Stay, is_newer
 from hfr_celery.core.model.verdicts import of_conclusion
+
+_NOT_BEGUN = ("requested", "queued", "pending", "waiting")
 
 
 class Reading(NamedTuple):
@@ -43,7 +45,7 @@ def read(run: Run, attempt: Attempt, conditions: Conditions, reading: Reading) -
 def record_stays(run: Run, attempt: Attempt, stays: Sequence[Stay], conditions: Conditions) -> None:
     """Follow the attempt's job to wherever it was seen, whichever machine it had claimed."""
     stays = own_stays(run, attempt, stays)
-    if attempt.ended_at is not None or not is_newer(stays, attempt.stays):
+    if attempt.ended_at is not None or run.spec.is_placed or not is_newer(stays, attempt.stays):
         return
     earlier, stay, lab, now = attempt.stays[-1:], stays[-1], conditions.lab, conditions.now
     attempt.stays, attempt.machine, attempt.released_at = list(stays), stay.machine, stay.until
@@ -71,10 +73,14 @@ def reported(run: Run, attempt: Attempt, report: WorkflowRun, etag: str, conditi
         return
     absences.still_in_progress(attempt)
     on_slot = conditions.slots_of(run.spec.node) is not None
-    is_unseen = on_slot or is_hostless(attempt.claim or "")  # no reservation will show that its job has landed
-    if is_unseen and attempt is run.current and run.state is State.STARTED and report.status == "in_progress":
-        attempt.machine = attempt.claim
-        _begin_running(run, attempt, conditions.now, "GitHub reports it in progress")
+    # No reservation will show that the job of such a run has landed.
+    is_unseen = on_slot or run.spec.is_placed or is_hostless(attempt.claim or "")
+    if is_unseen and attempt is run.current and run.state is State.STARTED:
+        if report.status == "in_progress":
+            attempt.machine = attempt.machine or attempt.claim
+            _begin_running(run, attempt, conditions.now, "GitHub reports it in progress")
+        elif run.spec.is_placed and report.status in _NOT_BEGUN:
+            attempt.queued_until = conditions.now
     _press_cancel(run, attempt, conditions)
 
 
@@ -131,10 +137,10 @@ def _press_cancel(run: Run, attempt: Attempt, conditions: Conditions) -> None:
         or stop.answered_for.look(conditions.now, conditions.github_up_since) < conditions.policy.settle_time
     ):
         return
-    if stop.forcing:
-        _give_up(run, attempt, conditions, "given up: it goes on after a cancel and a force-cancel")
-    else:
+    if not stop.forcing:
         stop.forcing, stop.asked_at, stop.accepted, stop.answered_for = True, None, False, Stopwatch()
+    elif not assigned.keeps_machine(attempt, stop.answered_for.elapsed):
+        _give_up(run, attempt, conditions, "given up: it goes on after a cancel and a force-cancel")
 
 
 def _completed(run: Run, attempt: Attempt, report: WorkflowRun, conditions: Conditions) -> None:

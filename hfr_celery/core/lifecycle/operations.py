@@ -3,6 +3,7 @@
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, collecting, states
 from hfr_celery.core.model.runs import EarlierResult, Run, State, Stop, StopKind
+from hfr_celery.core.model.wishes import Wish
 
 
 def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = "") -> bool:
@@ -27,21 +28,22 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = 
 
 
 def put_back(run: Run, conditions: Conditions) -> bool:
-    """For an experiment that has a machine, when HFR is stopped before a worker has taken it."""
-    if not (attempt := run.current) or not run.spec.is_experiment:
+    """For a run whose machine HFR reserves, when HFR is stopped before a worker or GitHub has taken it."""
+    if not (attempt := run.current) or not run.spec.is_placed or attempt.sent_at is not None:
         return False
     attempt.stop = attempt.stop or Stop(StopKind.SHUTDOWN, "HFR was stopped", rerun=True)
     actions.end_locally(run, conditions)
     return True
 
 
-def retry(run: Run, conditions: Conditions) -> bool:
+def retry(run: Run, conditions: Conditions, *, wish: Wish | None = None) -> bool:
+    """`wish` takes the place of its entry's."""
     if run.state is not State.FINISHED or run.excluded:
         return False
     if (attempt := run.deciding_attempt) and run.conclusion:
         run.earlier = EarlierResult(attempt.hfr_id, run.conclusion)
     states.requeue(run, conditions.now, "retried by the operator")
-    run.re_runs = 0
+    run.re_runs, run.retry_wish = 0, wish
     return True
 
 

@@ -44,7 +44,7 @@ def note(run: Run, now: float, reason: str, attempt: Attempt | None = None) -> N
 def start(run: Run, hfr_id: str, now: float, machine: str | None = None, testbed: str = "") -> None:
     attempt = Attempt(hfr_id, now, claim=machine, testbed=testbed)
     attempt.waited.look(now, None)
-    if StageName.BEFORE in run.spec.stages:
+    if StageName.BEFORE in run.spec.stages and not run.spec.testbed_input:  # there they wait for the reservation
         attempt.stages[StageName.BEFORE] = Stage(now)
     run.attempts.append(attempt)
     move(run, State.STARTED, now, f"pre-reserved {testbed}" if machine else "a slot is free")

@@ -6,10 +6,13 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
+from hfr_celery.core.model.gaps import GapRule, Stretch
 from hfr_celery.core.model.records import Record
 
 _HOLD_PREFIX = "hfr-hold-"
-OWN_PREFIX = (_HOLD_PREFIX, "hfr-experiment-")  # of the files that any installation of HFR makes
+_RUN_PREFIXES = ("hfr-run-", "hfr-experiment-")  # reservations made under store format 1 have the second
+OWN_PREFIX = (_HOLD_PREFIX, *_RUN_PREFIXES)  # of the files that any installation of HFR makes
+_USUAL_GAPS = GapRule()
 _JOB_FILE = re.compile(r"(.*)-([0-9]{1,19})", re.DOTALL)
 
 
@@ -43,6 +46,11 @@ class Reservation(Record):
     def github_id(self) -> int | None:
         return self.holder[1]
 
+    @property
+    def run_file(self) -> str:
+        """The file by which HFR has reserved the machine for a run; empty for any other reservation."""
+        return next((file for file in self.files if file.startswith(_RUN_PREFIXES)), "")
+
 
 class Machine(Record):
     since: float  # when it came into sight, or went out of it
@@ -53,6 +61,8 @@ class Machine(Record):
     watcher: str = ""  # who saw this; empty if they are gone
     cause: str = ""  # why it is unreachable, for people to read
     offered_by: str = ""  # the address that showed `offered_key`, which may be a jump host's
+    stretch: Stretch | None = None  # the latest in which HFR had it reserved for runs
+    given_up: str = ""  # the `run_file` of that stretch's last reservation, if it was removed while HFR was watching
 
     @property
     def was_tried(self) -> bool:
@@ -91,23 +101,33 @@ class OwnFiles:
         self._suffix = f"-i{installation}"
         self.hold = f"hfr-hold{self._suffix}"
 
-    def experiment(self, hfr_id: str) -> str:
-        return f"hfr-experiment-{hfr_id}{self._suffix}"
+    def run(self, hfr_id: str) -> str:
+        return f"{_RUN_PREFIXES[0]}{hfr_id}{self._suffix}"
 
     def includes(self, file: str) -> bool:
         return file.startswith(OWN_PREFIX) and file.endswith(self._suffix)
 
     def hfr_id_in(self, file: str) -> str | None:
-        middle = file.removeprefix("hfr-experiment-").removesuffix(self._suffix)
-        return middle if file == self.experiment(middle) else None
+        prefix = next(filter(file.startswith, _RUN_PREFIXES), None)
+        return file.removeprefix(prefix).removesuffix(self._suffix) if prefix and self.includes(file) else None
 
 
-def in_sight(earlier: Machine | None, files: tuple[str, ...] | None, now: float) -> Machine:
+def in_sight(
+    earlier: Machine | None, files: tuple[str, ...] | None, now: float, gaps: GapRule = _USUAL_GAPS
+) -> Machine:
     """The machine after a look that found these files, or (None) no reservation."""
     known = earlier.reservation if earlier else None
     reservation = None if files is None else known if known and known.files == files else Reservation(files, now)
     since = earlier.since if earlier and earlier.problem is None else now
-    return Machine(since, lost_at=earlier.lost_at if earlier else None, reservation=reservation)
+    machine = Machine(since, reservation=reservation)
+    if earlier:
+        machine.lost_at, machine.stretch, machine.given_up = earlier.lost_at, earlier.stretch, earlier.given_up
+    if reservation and reservation.run_file:
+        machine.stretch, machine.given_up = gaps.reserved(machine.stretch, now), ""
+    elif earlier and known and known.run_file:
+        machine.stretch = Stretch(earlier.stretch.since if earlier.stretch else known.since, now)
+        machine.given_up = known.run_file if earlier.problem is None else ""
+    return machine
 
 
 def unreachable(earlier: Machine | None, cause: str, now: float) -> Machine:
@@ -117,9 +137,10 @@ def unreachable(earlier: Machine | None, cause: str, now: float) -> Machine:
 def unwatched(earlier: Machine | None, now: float) -> Machine:
     if earlier is None:
         return Machine(now, Problem.UNWATCHED)
-    if earlier.problem is None:
-        return Machine(now, Problem.UNWATCHED, now, earlier.reservation)
-    return Machine(earlier.since, Problem.UNWATCHED, earlier.lost_at, earlier.reservation)
+    since, lost_at = (now, now) if earlier.problem is None else (earlier.since, earlier.lost_at)
+    return Machine(
+        since, Problem.UNWATCHED, lost_at, earlier.reservation, stretch=earlier.stretch, given_up=earlier.given_up
+    )
 
 
 def watched_since(machines: Iterable[Machine], started_at: float) -> float | None:

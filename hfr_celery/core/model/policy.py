@@ -2,6 +2,7 @@
 
 from msgspec import field
 
+from hfr_celery.core.model.gaps import GapRule
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.quiet import QuietWindow
 from hfr_celery.core.model.records import Record
@@ -28,6 +29,7 @@ class Policy(Record, omit_defaults=False):
     holds_bad_machines: bool = True
     first_hold: float | None = None  # of a bad machine; by default it follows from `settle_time`
     quiet_windows: dict[str, list[QuietWindow]] = field(default_factory=dict)  # by node; no list is empty
+    gaps: GapRule = field(default_factory=GapRule)
 
     def slots_of(self, node: str, lab: Lab) -> int | None:
         """How many runs fit at once on a slot node: one that has a number of slots and no testbed. Else None."""

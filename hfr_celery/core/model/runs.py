@@ -12,6 +12,7 @@ from hfr_celery.core.model.no_results import NoResult
 from hfr_celery.core.model.records import Record, Stopwatch
 from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.model.verdicts import Verdict, worst
+from hfr_celery.core.model.wishes import Wish
 
 EXPERIMENTS = ""  # the workflow_ref of runs that need no GitHub
 _PLACES = 2**40
@@ -78,6 +79,13 @@ class Spec(Record):
     recipe: str = ""  # a digest of its steps and of the parameters that they use
     gate: str = ""  # its entry's id, if another entry needs that
     needs: tuple[str, ...] = ()  # the gates that must be open before it starts
+    testbed_input: str = ""  # the input that names the testbed which HFR has reserved; empty if its job picks one
+    wish: Wish | None = None  # the testbeds that its entry asks for or avoids
+
+    @property
+    def is_placed(self) -> bool:
+        """HFR picks and reserves its machine."""
+        return self.is_experiment or bool(self.testbed_input)
 
     @property
     def is_experiment(self) -> bool:
@@ -152,6 +160,7 @@ class StopKind(StrEnum):
     WAITED_TOO_LONG = "waited_too_long"  # for a testbed; the re-run settings say whether it runs again
     TIME_LIMIT = "time_limit"
     SURPLUS = "surplus"  # another dispatch of the same run is followed instead
+    MACHINE_LOST = "machine_lost"  # somebody else took its assigned testbed before its job began
     SHUTDOWN = "shutdown"  # of HFR, or of the worker that ran its steps
 
 
@@ -217,9 +226,12 @@ class Attempt(Record):
     verdict: Verdict = Verdict.NOT_SET  # of how it ended; each stage has its own
 
     claim: str | None = None  # the machine whose lock it holds
+    lost_claim: bool = False  # somebody took that machine first, so its job had to wait for another
     machine: str | None = None  # the machine on which it was last seen
     testbed: str = ""  # its node's name for that machine, or else for the claimed one
     reserves: bool = False  # the watcher is to make a real reservation of the claimed machine
+    reserved_at: float | None = None  # when HFR's reservation of an assigned testbed was first in place
+    queued_until: float | None = None  # when GitHub last showed that its job had not begun on that testbed
     stays: list[Stay] = field(default_factory=list)  # the last one is on `machine`
     running_since: float | None = None  # when HFR first knew it to be testing
     released_at: float | None = None  # when its job gave its last machine up
@@ -258,6 +270,12 @@ class Attempt(Record):
         if self.ended_at is None or self.no_result or self.is_unassessed or self.verdict is Verdict.CANCEL:
             return False
         return self.github.is_completed if self.github else StageName.EXPERIMENT in self.stages
+
+    @property
+    def casts_doubt_on_machine(self) -> bool:
+        """It had no result, perhaps through its machine, and nothing else has been blamed."""
+        fault = self.no_result
+        return bool(self.machine and fault and fault.cause.may_be_the_machine and not fault.is_excused)
 
     @property
     def can_be_assessed(self) -> bool:
@@ -331,6 +349,15 @@ class Run(Record):
     excluded: Exclusion | None = None
     put_first_at: float | None = None  # it goes before every priority, and before runs that were put first earlier
     earlier: EarlierResult | None = None  # stands again if the retry is cancelled while queued
+    retry_wish: Wish | None = None  # what its last retry asked for, in place of its entry's wish
+
+    @property
+    def wish(self) -> Wish | None:
+        """None if its job picks its own testbed."""
+        if not self.spec.is_placed:
+            return None
+        failed_on = {attempt.testbed for attempt in self.attempts if attempt.casts_doubt_on_machine}
+        return (self.retry_wish or self.spec.wish or Wish())._replace(failed_on=tuple(sorted(failed_on)))
 
     @property
     def rank(self) -> int:
@@ -388,7 +415,12 @@ class Run(Record):
     @property
     def wants_reservation(self) -> bool:
         """HFR itself is to reserve the machine that its attempt has claimed."""
-        return bool((attempt := self.current) and attempt.claim and (self.spec.is_experiment or attempt.reserves))
+        return bool((attempt := self.current) and attempt.claim and (self.spec.is_placed or attempt.reserves))
+
+    @property
+    def may_release(self) -> bool:
+        """Its job is under way on an assigned testbed, and may give that up before it ends."""
+        return bool(self.spec.testbed_input) and self.state is State.RUNNING
 
     @property
     def can_start(self) -> bool:

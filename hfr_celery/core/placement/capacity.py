@@ -1,7 +1,7 @@
 """Decides whether one more run fits, in a lab where jobs pick their own testbed."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 
@@ -11,7 +11,15 @@ class Candidate(NamedTuple):
     rank: float
     number: int
     node: str
-    is_experiment: bool
+    is_placed: bool  # HFR picks and reserves its machine
+
+
+Choices = Callable[[int, Sequence[str]], Sequence[str]]  # of these free machines, those for that run, the best first
+
+
+def last_first(number: int, free: Sequence[str]) -> Sequence[str]:
+    """Jobs take the first free machine, so a run that HFR places is least in their way on the last."""
+    return free[::-1]
 
 
 class Capacity:
@@ -33,7 +41,7 @@ class Capacity:
         self._coming[node] += 1
 
     def set_aside(self, machine: str) -> None:
-        """An experiment is about to reserve this very machine, so no job can count on it."""
+        """HFR is about to reserve this very machine, so no job can count on it."""
         self._free = {node: [m for m in machines if m != machine] for node, machines in self._free.items()}
 
     def unclaimed(self, node: str) -> Iterator[str]:
@@ -45,35 +53,42 @@ class Capacity:
             self._claimed.add(machine)
         return machine
 
-    def admit(self, node: str, is_experiment: bool) -> str | None:
-        """Claim a machine for a new run, unless that could leave some job without one."""
-        unclaimed = list(self.unclaimed(node))
-        if not unclaimed:
-            return None
-        # Jobs take the first free machine, so an experiment is least in their way on the last.
-        machine = unclaimed[-1] if is_experiment else unclaimed[0]
+    def admit(self, node: str, machine: str, *, is_placed: bool) -> bool:
+        """Claim the machine for a new run, unless that could leave some job without one."""
         free, coming, short = self._free, self._coming.copy(), self._short_nodes()
         if any(machine in free[other] for other in short):
-            return None
-        if is_experiment:
+            return False
+        if is_placed:
             self.set_aside(machine)
         else:
             self.expect_job(node)
         if node in short or not self._short_nodes() <= short:
             self._free, self._coming = free, coming
-            return None
+            return False
         self._claimed.add(machine)
-        return machine
+        return True
 
-    def fill(self, candidates: Iterable[Candidate]) -> Iterator[tuple[Candidate, str]]:
+    def place(self, node: str, choices: Sequence[str]) -> str | None:
+        """Claim the first of these machines that HFR can reserve without being in a job's way."""
+        return next((machine for machine in choices if self.admit(node, machine, is_placed=True)), None)
+
+    def fill(self, candidates: Iterable[Candidate], choices: Choices = last_first) -> Iterator[tuple[Candidate, str]]:
         """The runs to start, most urgent first, each with its machine."""
         full: set[str] = set()
         for candidate in sorted(candidates):
-            if candidate.node not in full:
-                if machine := self.admit(candidate.node, candidate.is_experiment):
-                    yield candidate, machine
-                else:
-                    full.add(candidate.node)
+            node = candidate.node
+            if node in full or not (unclaimed := list(self.unclaimed(node))):
+                continue
+            if not candidate.is_placed:
+                machine = unclaimed[0] if self.admit(node, unclaimed[0], is_placed=False) else None
+            elif its_choices := choices(candidate.number, unclaimed):
+                machine = self.place(node, its_choices)
+            else:
+                continue  # it waits for another machine, and leaves these to the runs behind it
+            if machine:
+                yield candidate, machine
+            else:
+                full.add(node)
 
     def _short_nodes(self) -> set[str]:
         """Nodes one of whose jobs, in some order of arrival, may find no machine.

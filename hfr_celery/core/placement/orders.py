@@ -21,9 +21,10 @@ class StandingOrders:
     """All orders, by machine."""
 
     holds: dict[str, Hold]
-    experiments: dict[str, str]  # the hfr_id of the attempt to reserve it for
+    runs: dict[str, str]  # the hfr_id of the attempt to reserve it for
     removals: dict[str, Removal]
     in_use: frozenset[str] = frozenset()  # hostless machines that a job has, which no reservation shows
+    releasable: frozenset[str] = frozenset()  # those of `runs` whose job may remove the reservation itself
 
 
 @dataclass(frozen=True)
@@ -51,15 +52,17 @@ def due_command(
 ) -> Reserve | Remove | None:
     if machine.problem is not None:
         return None
-    hold = orders.holds.get(name)
-    wanted = [own_files.experiment(orders.experiments[name])] if name in orders.experiments else []
+    hold, hfr_id = orders.holds.get(name), orders.runs.get(name)
     if machine.reservation is None:
-        if hold:
-            return Reserve(own_files.hold) if hold.phase is HoldPhase.WANTED and name not in orders.in_use else None
-        return Reserve(wanted[0]) if wanted else None
+        if hfr_id:
+            is_released = name in orders.releasable and own_files.hfr_id_in(machine.given_up) == hfr_id
+            return None if is_released else Reserve(own_files.run(hfr_id))
+        is_due = hold and hold.phase is HoldPhase.WANTED and name not in orders.in_use
+        return Reserve(own_files.hold) if is_due else None
     files = machine.reservation.files
     if (removal := orders.removals.get(name)) and removal.reservation == machine.reservation and now < removal.until:
         return Remove(files)
+    wanted = [file for file in files if hfr_id and own_files.hfr_id_in(file) == hfr_id]
     wanted += [own_files.hold] if hold else []
     unwanted = tuple(file for file in files if own_files.includes(file) and file not in wanted)
     return Remove(unwanted) if unwanted else None

@@ -8,6 +8,7 @@ from hfr_celery.core.campaigns import gates
 from hfr_celery.core.campaigns.gates import Gates
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.runs import Run, urgency_of
+from hfr_celery.core.model.wishes import Wish
 from hfr_celery.core.placement.capacity import Candidate
 
 LastStarts = Mapping[tuple[str, str], float]  # when a campaign last started a run on a node
@@ -18,10 +19,11 @@ class RunQueue(NamedTuple):
     node: str
     workflow_ref: str
     needs: tuple[str, ...]
+    wish: Wish | None = None  # None if its runs' jobs pick their own testbed
 
 
 def queue_of(run: Run) -> RunQueue:
-    return RunQueue(run.campaign, run.spec.node, run.spec.workflow_ref, run.spec.needs)
+    return RunQueue(run.campaign, run.spec.node, run.spec.workflow_ref, run.spec.needs, run.wish)
 
 
 def open_queues(queues: Iterable[RunQueue], campaigns: Iterable[Campaign], known: Gates) -> list[RunQueue]:

@@ -1,18 +1,19 @@
 """One scheduling pass over a pool: settle the claims of started runs, then fill what is free."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import dropwhile, islice
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.usual_time import Experience
-from hfr_celery.core.lifecycle import absences, actions, states
+from hfr_celery.core.lifecycle import absences, actions, assigned, states
 from hfr_celery.core.lifecycle.following import record_stays
 from hfr_celery.core.model.lab import Lab, is_hostless
 from hfr_celery.core.model.machines import Machine, OwnFiles
 from hfr_celery.core.model.runs import Attempt, Run, Spec, State
 from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.placement.capacity import Candidate, Capacity
+from hfr_celery.core.placement.picking import Picker
 
 MOST_STARTS = 50  # in one pass, which so needs no more than this from the front of any queue
 
@@ -29,16 +30,23 @@ class Pool:
     experience_of: Callable[[Spec], Experience]
     own_files: OwnFiles
     lent: Collection[str] = ()  # held machines that stand free for their borrowers
+    in_gap: set[str] = field(default_factory=set)  # machines that stand free for other people's jobs
 
     def is_free(self, machine: str) -> bool:
-        return machine in self.machines and self.machines[machine].is_free and machine not in self.held
+        is_kept = machine in self.held or machine in self.in_gap
+        return machine in self.machines and self.machines[machine].is_free and not is_kept
+
+    def is_usable(self, machine: str) -> bool:
+        """It is free, or will be when whoever has it is done."""
+        return machine in self.machines and self.machines[machine].problem is None and machine not in self.held
 
     def is_taken(self, machine: str) -> bool:
         return machine in self.held or (machine in self.machines and self.machines[machine].reservation is not None)
 
-    def behind_lent(self, node: str) -> set[str]:
-        """The machines that a job which picks its own would not reach, because it would take a lent one first."""
-        return set(dropwhile(lambda machine: machine not in self.lent, self.lab.machines_of(node)))
+    def out_of_reach(self) -> dict[str, set[str]]:
+        """By node, the machines that a job which picks its own would not reach: it would take one left for others."""
+        left = self.in_gap.union(self.lent)
+        return {n: set(dropwhile(lambda m: m not in left, self.lab.machines_of(n))) for n in self.nodes if left}
 
 
 def settle_claims(pool: Pool, conditions: Conditions) -> Capacity:
@@ -51,17 +59,24 @@ def settle_claims(pool: Pool, conditions: Conditions) -> Capacity:
         absences.notice(run, pool.experience_of, conditions)
         if claim and attempt.claim is None:
             pool.locks.pop(claim, None)
+    pool.in_gap = {
+        name
+        for name, machine in pool.machines.items()
+        if now < conditions.policy.gaps.ends_at(machine.stretch)
+        if machine.is_free and name not in pool.locks and not is_hostless(name)
+    }
     free = {node: list(filter(pool.is_free, pool.lab.machines_of(node))) for node in pool.nodes}
-    capacity = Capacity(free, pool.locks, {node: pool.behind_lent(node) for node in pool.nodes} if pool.lent else None)
+    capacity = Capacity(free, pool.locks, pool.out_of_reach())
     for run in pool.under_way:
-        if run.state is State.RUNNING:
+        if run.spec.is_placed and (claim := run.attempts[-1].claim):
+            if pool.is_free(claim):
+                capacity.set_aside(claim)
+        elif run.state is State.RUNNING and not run.spec.is_placed:
             absences.keep_room(run, capacity, conditions)
     waiting = sorted((run for run in pool.under_way if run.state is State.STARTED), key=lambda run: run.rank)
     for run in waiting:
-        if not run.spec.is_experiment:
+        if not run.spec.is_placed:
             capacity.expect_job(run.spec.node)
-        elif claim := run.attempts[-1].claim:
-            capacity.set_aside(claim)
     for run in waiting:
         _keep_claim_useful(pool, capacity, run, now)
     return capacity
@@ -74,8 +89,15 @@ def start_runs(
     fetch: Callable[[int], Run],
     new_id: Callable[[], str],
     now: float,
+    picker: Picker | None = None,
 ) -> None:
-    for candidate, machine in islice(capacity.fill(candidates), MOST_STARTS):
+    """`picker` knows the candidates that HFR places."""
+    starts = (
+        capacity.fill(picker.reorder(candidates, capacity), picker.choices) if picker else capacity.fill(candidates)
+    )
+    for candidate, machine in islice(starts, MOST_STARTS):
+        if picker and candidate.is_placed:
+            picker.picked(candidate.number, machine)
         states.start(fetch(candidate.number), new_id(), now, machine, lab.testbed_name(machine, candidate.node))
 
 
@@ -96,24 +118,38 @@ def fill_slots(
 
 
 def _notice_landing(pool: Pool, run: Run, attempt: Attempt, conditions: Conditions) -> None:
-    if attempt.github:
-        record_stays(run, attempt, pool.stays.get(attempt.github.id, ()), conditions)
-    elif run.state is State.STARTED and run.spec.is_experiment and (machine := pool.machines.get(attempt.claim or "")):
-        reserved = machine.reservation and pool.own_files.experiment(attempt.hfr_id) in machine.reservation.files
-        if reserved and machine.problem is None:
+    machine, now = pool.machines.get(attempt.claim or ""), conditions.now
+    if not run.spec.is_placed:
+        if attempt.github:
+            record_stays(run, attempt, pool.stays.get(attempt.github.id, ()), conditions)
+    elif machine and attempt.reserved_at is not None:
+        assigned.notice(run, attempt, machine, pool.own_files.run(attempt.hfr_id), now)
+    elif machine and run.state is State.STARTED and pool.is_usable(attempt.claim or ""):
+        if not (machine.reservation and pool.own_files.hfr_id_in(machine.reservation.run_file) == attempt.hfr_id):
+            return
+        if run.spec.is_experiment:
             attempt.machine = attempt.claim
-            states.begin_experiment(run, attempt, conditions.now, f"reserved {attempt.testbed}")
+            states.begin_experiment(run, attempt, now, f"reserved {attempt.testbed}")
+        else:
+            assigned.reserved(run, attempt, now)
 
 
 def _keep_claim_useful(pool: Pool, capacity: Capacity, run: Run, now: float) -> None:
     attempt, node = run.attempts[-1], run.spec.node
     if attempt.claim and pool.is_free(attempt.claim):
         return
-    if attempt.claim and is_hostless(attempt.claim) and not run.spec.is_experiment:
+    if run.spec.is_placed and (attempt.reserved_at is not None or attempt.sent_at is not None):
+        return  # its steps or its job know the machine's name
+    if attempt.claim and is_hostless(attempt.claim) and not run.spec.is_placed:
         return  # the lock is all that keeps others off a hostless machine
-    if machine := capacity.admit(node, is_experiment=True) if run.spec.is_experiment else capacity.claim(node):
+    if run.spec.is_placed:
+        picker = Picker(pool.lab, pool.is_usable, [run])
+        machine = capacity.place(node, picker.choices(run.number, list(capacity.unclaimed(node))))
+    else:
+        machine = capacity.claim(node)
+    if machine:
         attempt.claim, attempt.testbed = machine, pool.lab.testbed_name(machine, node)
         states.note(run, now, f"its pre-reservation is now on {attempt.testbed}", attempt)
     elif attempt.claim and pool.is_taken(attempt.claim):
         states.note(run, now, f"{attempt.testbed} is no longer free; its claim waits for the next machine", attempt)
-        attempt.claim, attempt.testbed = None, ""
+        attempt.claim, attempt.testbed, attempt.lost_claim = None, "", True

@@ -22,7 +22,7 @@ def removable_reservation(store: Store, name: str) -> Reservation | None:
     testbed, machine = find_testbed(store, name)
     if machine.problem is not None:
         raise HfrError(f"{name} is unreachable: {machine.problem_text}")
-    if hfr_id := store.orders.standing().experiments.get(testbed.machine):
+    if hfr_id := store.orders.standing().runs.get(testbed.machine):
         raise InputError(f"an experiment has {name}; `hfr cancel {hfr_id}` stops it and releases the machine")
     return machine.reservation
 

@@ -8,6 +8,7 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.durations import job_of, usual_seconds
 from hfr_celery.core.model import quiet
 from hfr_celery.core.model.runs import Run
+from hfr_celery.core.placement import picking
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.queues import RunQueue, queue_of
 from hfr_celery.store.connection import Store
@@ -20,6 +21,7 @@ def candidates_for(store: Store, free: Mapping[str, int], conditions: Conditions
     if not any(count > 0 for count in free.values()):
         return []
     wanted = {queue: free[queue.node] for queue in _unblocked_queues(store, conditions) if free.get(queue.node, 0) > 0}
+    wanted |= {queue: count + picking.LOOK_AHEAD for queue, count in wanted.items() if queue.wish is not None}
     now, windows = conditions.now, conditions.policy.quiet_windows
     ahead = {node: quiet.next_window(windows[node], now) for node in free if node in windows}
     for queue in [queue for queue in wanted if queue.node in ahead]:
@@ -46,7 +48,7 @@ def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Condi
     trials = [
         run for run in store.runs.each([b.trial for b in conditions.brakes if b.trial]) if queue_of(run) in wanted
     ]
-    found = [Candidate(-inf, r.number, r.spec.node, r.spec.is_experiment) for r in trials if _may_start(r, conditions)]
+    found = [Candidate(-inf, r.number, r.spec.node, r.spec.is_placed) for r in trials if _may_start(r, conditions)]
     depths = {
         queue: count for queue, count in wanted.items() if not conditions.brakes_all(queue.node, queue.workflow_ref)
     }

@@ -166,6 +166,6 @@ class _StageRun:
         if self._name is not StageName.EXPERIMENT or not attempt.machine:
             return
         now, machine = store.control.now(), store.lab.machines([attempt.machine])[attempt.machine]
-        own_file = store.lab.own_files().experiment(attempt.hfr_id)
+        own_file = store.lab.own_files().run(attempt.hfr_id)
         if how := how_lost(machine, own_file, attempt.stages[self._name].due_at, now):
             update(self._context, self._run.number, lambda run, _: stages.lose_machine(run, self._worker, how, now))

@@ -53,7 +53,7 @@ def test_experiments_and_jobs_never_overlap_on_one_machine(make_engine):
     assert [run.conclusion for run in engine.finish()] == ["success"] * 4
     wait_until(lambda: other.conclusion)
     uses = engine.lab.machines[0].uses
-    assert sum(use.holder.startswith("hfr-experiment") for use in uses) == 2
+    assert sum(use.holder.startswith("hfr-run") for use in uses) == 2
     assert all(earlier.end <= later.start for earlier, later in pairwise(uses))
     assert not any(job.evicted for job in engine.lab.jobs)
     assert "on lf_2n_icx_testbed001 at 127.0.0.1" in log_of(engine, 2)

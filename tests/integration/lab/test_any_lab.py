@@ -21,7 +21,7 @@ def test_four_boards_behind_one_controller_run_at_once(make_sshd, make_lab, tmp_
     remote = {"Task": "Run.CliSsh", "Config": {"Command": f"cd; {command}"}}
     engine.start(experiments=experiments(engine, 4, remote))
     wait_until(lambda: len(list(sshd.home.glob("tty-board?"))) == 4)
-    assert sorted(path.parent.name for path in tmp_path.glob("locks/*/hfr-experiment-*")) == names
+    assert sorted(path.parent.name for path in tmp_path.glob("locks/*/hfr-run-*")) == names
     (sshd.home / "go").touch()
     runs = engine.finish()
     assert sorted((run.deciding_attempt.testbed, run.verdict) for run in runs) == [(name, "NotSet") for name in names]

@@ -25,9 +25,9 @@ def test_in_whatever_order_the_admitted_jobs_arrive_each_finds_a_machine(free, q
     for arrival in itertools.permutations(admitted):
         taken = set()
         for candidate, claim in arrival:
-            choices = [claim] if candidate.is_experiment else free[candidate.node]
+            choices = [claim] if candidate.is_placed else free[candidate.node]
             machine = next((machine for machine in choices if machine not in taken), None)
-            assert machine or candidate.is_experiment  # an experiment holds no executor, and its claim moves
+            assert machine or candidate.is_placed  # an experiment holds no executor, and its claim moves
             taken.add(machine)
 
 
