@@ -2,7 +2,19 @@ import argparse
 import shlex
 import sys
 
-from benchmarks import board, campaigns, commands, endurance, findings, forecast, result_files, sizes, steps, troubled
+from benchmarks import (
+    applying,
+    board,
+    campaigns,
+    commands,
+    endurance,
+    findings,
+    forecast,
+    result_files,
+    sizes,
+    steps,
+    troubled,
+)
 
 FOR_ANY_MANAGER = {"handover": campaigns.handover, "steady": campaigns.steady, "scale": campaigns.scale}
 ALL = FOR_ANY_MANAGER | {
@@ -10,6 +22,8 @@ ALL = FOR_ANY_MANAGER | {
     "idle": campaigns.idle,
     "sizes": sizes.figures,
     "commands": commands.figures,
+    "apply": applying.apply_figures,
+    "kept": applying.kept_figures,
     "board": board.figures,
     "forecast": forecast.figures,
     "steps": steps.figures,

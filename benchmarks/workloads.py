@@ -60,22 +60,22 @@ def service(machines=LAB, lab=None, **settings):
         yield site
 
 
-def bring_to_midway(site, count, finished):
+def bring_to_midway(site, count, finished, **options):
     """Submits `count` runs, gives the first of them a past, and lets the next ones fill the lab."""
     site.hfr("pause")
-    write_plan(site, spread(count, estimate=240))
+    write_plan(site, spread(count, estimate=240, **options))
     site.hfr("submit")
     site.read(lambda store: play_past(store, finished))
     site.hfr("resume")
     wait_until(lambda: len(site.lab.jobs.on_machines) == len(site.lab.machines))
 
 
-def play_past(store, count):
+def play_past(store, count, start=1):
     """Through the core's own rules, since running so many jobs on the lab would take hours."""
     lab, at = store.lab.layout(), store.control.conditions()
-    for first in range(1, count + 1, 1000):
+    for first in range(start, start + count, 1000):
         transaction = store.runs.transaction()
-        for run in transaction.load(range(first, min(first + 1000, count + 1))):
+        for run in transaction.load(range(first, min(first + 1000, start + count))):
             play_run(run, lab, at, lab.machines_of(run.spec.node)[0], "success" if run.number % 20 else "failure")
         transaction.commit()
 

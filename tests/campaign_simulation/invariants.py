@@ -7,6 +7,7 @@ from itertools import pairwise
 from hfr_celery.core.lifecycle.states import TRANSITIONS
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Conclusion, Run, Spec, StageName, State
+from tests.campaign_simulation.campaigns import in_campaigns
 from tests.campaign_simulation.manager import Manager
 from tests.campaign_simulation.world import BUILD_FAULTS, SLOT_NODE, World
 
@@ -15,6 +16,7 @@ SPOILERS = {*BUILD_FAULTS, "faulty machines", "uncalibrated machines", "lost run
 PASSING = {
     *("outages", "rate limits", "refused tokens", "blocked workflows", "failed requests", "lost requests"),
     *("lost replies", "old server", "crashes", "commit conflicts", "failure", "killed", "odd"),
+    *("several campaigns", "gates"),
 }
 # With none of these, HFR knows enough to keep every job from waiting.
 SURPRISES = {
@@ -27,7 +29,7 @@ SURPRISES = {
 }
 TROUBLES = sorted(
     {*SPOILERS, *PASSING, *SURPRISES, "cancelled", "stuck", "deaf", "immortal", "deleted", "time-outs", "refusals"}
-    | {"edited workflows", "lost tasks", "dying workers", "aborts", "operator"}
+    | {"edited workflows", "lost tasks", "dying workers", "aborts", "operator", "edited plans"}
 )
 LONGEST = 10_000
 
@@ -48,7 +50,7 @@ def play(seed):
     rng = random.Random(seed)
     world = World.at_random(rng, set(rng.sample(TROUBLES, rng.choice([0, 1, 1, 2, 2, 4, 8, len(TROUBLES)]))))
     policy = Policy(2, 5, 40, rng.random() < 0.7, rng.randint(0, 2), 2, slots={SLOT_NODE: 2})
-    manager = Manager(world, policy, random_runs(rng, world.lab))
+    manager = Manager(world, policy, in_campaigns(world, random_runs(rng, world.lab)))
     while not manager.is_done:
         assert world.now < LONGEST, "the campaign does not end"
         world.step()
@@ -92,6 +94,7 @@ def check_end(manager):
         moves = {(event.source, event.target) for event in run.history if event.source is not event.target}
         assert moves <= TRANSITIONS, "illegal transition"
     check_results(manager)
+    manager.campaigns.check_end()
     if not world.troubles & SURPRISES:
         assert not any(job.waited for job in world.jobs.values() if job.node != SLOT_NODE), "an executor waited"
     if world.troubles <= PASSING:

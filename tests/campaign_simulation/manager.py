@@ -12,7 +12,6 @@ from hfr_celery.core.model.machines import OwnFiles, in_sight, unreachable
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.stays import changed_stays, merged
 from hfr_celery.core.placement import holding, leftovers, scheduling
-from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.orders import Removal, Reserve, StandingOrders, due_command
 from tests.campaign_simulation.memory import Memory, Situation
 from tests.campaign_simulation.people import Operator, StepWorkers
@@ -30,8 +29,13 @@ class Manager:
         self.operator, self._workers = Operator(self.memory, self._update), StepWorkers(self.memory, self._update)
         self._ids = map(str, itertools.count(1))
         self._pools = {}
+        self.campaigns = self.memory.campaigns
+        self.campaigns.on_added = self._add
         for run in runs:
-            self._pools.setdefault(self.lab.pool_of(run.spec.node), []).append(run.number)
+            self._add(run)
+
+    def _add(self, run):
+        self._pools.setdefault(self.lab.pool_of(run.spec.node), []).append(run.number)
 
     @property
     def runs(self):
@@ -39,7 +43,11 @@ class Manager:
 
     @property
     def is_done(self):
-        if self.memory.active or any(run.state is not State.FINISHED for run in self.runs):
+        if (
+            self.memory.active
+            or self.campaigns.is_applying
+            or any(run.state is not State.FINISHED for run in self.runs)
+        ):
             return False
         left = [name for name, job in self._leftovers() if job.dead_since is not None]
         return not left and not any(OWN_FILES.hfr_id_in(files[0]) for files in self.world.reservations.values())
@@ -48,7 +56,7 @@ class Manager:
         """Yields after each piece."""
         self._watch()
         pieces = [self._schedule, self._assess, self._carry_out_orders, self._clear_leftovers]
-        pieces += [self.requests.search, self.operator.act]
+        pieces += [self.requests.search, self.operator.act, self.campaigns.act]
         pieces += [self._tick] * (self.world.now % self.policy.tick_interval == 0)
         pieces += [partial(self._advance, number) for number in sorted(self.memory.active)]
         for piece in self.rng.sample(pieces, len(pieces)):
@@ -106,10 +114,11 @@ class Manager:
             runs = (
                 run for run in map(self.runs.__getitem__, numbers) if run.can_start and not conditions.run_block(run)
             )
-            return [Candidate(run.rank, run.number, run.spec.node, run.spec.is_experiment) for run in runs]
+            return self.campaigns.candidates(runs)
 
         def fetch(number):
             loaded.append(self.runs[number])
+            self.campaigns.note_start(loaded[-1])
             return loaded[-1]
 
         starting = (fetch, self._ids.__next__, conditions.now)

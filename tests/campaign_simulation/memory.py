@@ -11,6 +11,7 @@ from hfr_celery.core.lifecycle.timing import tested_at_most
 from hfr_celery.core.model.holds import Holds
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.placement.leftovers import ended_job
+from tests.campaign_simulation.campaigns import Campaigns
 
 
 class Memory:
@@ -20,6 +21,7 @@ class Memory:
         self.holds = Holds({}, [])
         self.ticked_at = self.recovered_at = 0
         self.active = set()
+        self.campaigns = Campaigns(self)
         self.learned = defaultdict(lambda: deque(maxlen=REMEMBERED))
         self._lessons = defaultdict(list)
 
@@ -93,7 +95,7 @@ class Situation:
     def waiting(self):
         block = self.conditions.start_block
         queued = (run for run in self._memory.runs if run.can_start and not block(run.spec.node, run.spec.workflow_ref))
-        return sorted(queued, key=lambda run: run.rank)
+        return sorted(self._memory.campaigns.not_held_back(queued), key=lambda run: run.rank)
 
     def machines(self, node):
         return {name: self._memory.machines[name] for name in self.conditions.lab.machines_of(node)}

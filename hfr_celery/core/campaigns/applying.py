@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.campaigns.matching import Pair, WorkKeys, constants_of, is_as_wanted, pair
+from hfr_celery.core.campaigns.matching import Pair, WorkKeys, constants_of, gating, is_as_wanted, pair
 from hfr_celery.core.lifecycle import states
 from hfr_celery.core.model.campaigns import Campaign, Wanted
 from hfr_celery.core.model.records import Record
@@ -154,11 +154,11 @@ def _let_go(found: Difference, run: Run) -> None:
 
 
 def _adjustment(run: Run, wanted: Wanted) -> Edit | None:
-    """A run that has begun keeps its values, and only joins or leaves a gate."""
+    """A run that has begun keeps its values, and follows the plan only in its gates."""
     if run.excluded:
         return Edit(EditKind.RESTORED, run, wanted)
     if run.state is not State.QUEUED:
-        return None if run.spec.gate == wanted.spec.gate else Edit(EditKind.UPDATED, run, wanted)
+        return None if gating(run) == gating(wanted) else Edit(EditKind.UPDATED, run, wanted)
     if is_as_wanted(run, wanted):
         return None
     return Edit(EditKind.UPDATED if run.prio == wanted.prio else EditKind.REPRIORITISED, run, wanted)
@@ -169,7 +169,7 @@ def _follow_plan(run: Run, wanted: Wanted, now: float, source: str) -> None:
         run.excluded = None
         states.note(run, now, f"it counts again: {source} has gone back to its values")
     if run.state is not State.QUEUED:
-        run.spec = replace(run.spec, gate=wanted.spec.gate)
+        run.spec = replace(run.spec, gate=wanted.spec.gate, needs=wanted.spec.needs)
         return
     change = "updated" if run.prio == wanted.prio else f"priority changed from {run.prio} to {wanted.prio}"
     states.note(run, now, f"{change} by {source}")

@@ -56,6 +56,10 @@ def is_as_wanted(run: Run, wanted: Wanted) -> bool:
     return run.prio == wanted.prio and run.spec == spec
 
 
+def gating(item: Run | Wanted) -> Hashable:
+    return (item.spec.gate, item.spec.needs)
+
+
 def pair(runs: Sequence[Run], plan: Sequence[Wanted]) -> tuple[list[Pair], list[Wanted]]:
     """Gives each of the runs the planned one that changes it least, and returns the planned ones that are left."""
     if len(runs) == len(plan) == 1:
@@ -84,8 +88,8 @@ def _terms(item: Run | Wanted) -> Hashable:
 # Queued runs choose first, since only they follow the plan in everything.
 _ROUNDS: Sequence[tuple[Callable[[Any], Hashable], bool]] = (
     (_terms, True),
-    (lambda item: (item.spec.gate, item.spec.repeat), False),
-    (lambda item: item.spec.gate, False),
+    (lambda item: (gating(item), item.spec.repeat), False),
+    (gating, False),
     (lambda item: item.spec.repeat, False),
     (lambda item: None, False),
 )
