@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
-from hfr_celery.core.forecast.summary import CampaignForecast
+from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 from hfr_celery.core.model.holds import Hold, HoldPhase
 from hfr_celery.core.phrases import counted as counted
 from hfr_celery.core.phrases import node_name as node_name
@@ -52,17 +52,30 @@ def hold(hold: Hold) -> str:
 
 
 def forecast(forecast: CampaignForecast) -> str:
-    """The answer to "when will it be done?", in one sentence."""
+    """The answer to "when will it be done?", in a sentence or two."""
     if not forecast.nodes:
         return "Nothing is left to run."
     bottleneck, unknown = forecast.bottleneck, sum(node.unknown for node in forecast.nodes)
     if forecast.failed_gates:
         return f"It cannot finish until a failed gate is retried or opened: {', '.join(forecast.failed_gates)}."
     if bottleneck and bottleneck.unserved:
-        return f"It cannot finish: {node_name(bottleneck.node)} has no usable machine."
+        return f"It cannot finish: {node_name(bottleneck.node)} {why_unserved(bottleneck)}."
     if not bottleneck or forecast.not_before is None:
-        return "No forecast yet: none of these jobs has run before, and the plan gives no params.estimate."
-    when = f"{moment(forecast.not_before)} (in {span(forecast.not_before - forecast.made_at)})"
-    if unknown:
+        return "No forecast yet: none of these jobs has a result, and the plan gives no params.estimate."
+    left = span(forecast.not_before - forecast.made_at)
+    if forecast.earliest is None or forecast.latest is None:
+        when = f"{moment(forecast.not_before)} (in {left})"
         return f"Not finished before {when}; there is no duration to go by for {counted(unknown, 'run')}."
-    return f"Expected to finish {when}. The bottleneck is {node_name(bottleneck.node)}."
+    when = f"{moment(forecast.not_before)} (in {left}; {likely(forecast.earliest, forecast.latest, forecast.made_at)})"
+    condition = f", if {counted(forecast.paused, 'paused run')} can start" if forecast.paused else ""
+    return f"Expected to finish {when}{condition}. The bottleneck is {node_name(bottleneck.node)}."
+
+
+def likely(earliest: float, latest: float, now: float) -> str:
+    return f"likely {span(earliest - now)} to {span(latest - now)}"
+
+
+def why_unserved(node: NodeForecast) -> str:
+    if node.too_long:
+        return f"has {counted(node.too_long, 'run')} that no gap between its quiet windows is long enough for"
+    return "has no usable machine"

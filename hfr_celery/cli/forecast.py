@@ -7,7 +7,16 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, say, table
-from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
+from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState, NodeForecast
+
+_DEADLINE_WORDS = {
+    DeadlineState.UNKNOWN: "cannot be judged yet",
+    DeadlineState.WILL_BE_MET: "will be met",
+    DeadlineState.AT_RISK: "is at risk: it is after the expected finish, but within the range",
+    DeadlineState.WILL_BE_MISSED: "will be missed",
+    DeadlineState.WAS_MET: "was met",
+    DeadlineState.WAS_MISSED: "was missed",
+}
 
 
 @click.command()
@@ -24,18 +33,20 @@ def forecast_command(
     """Say when the campaign will finish, and what holds it up.
 
     It plays the remaining runs through the scheduler, with durations from earlier runs of the same jobs or from
-    params.estimate. The what-ifs can be repeated and combined, and change nothing.
+    params.estimate. The real finish lies in the range about nine times out of ten. The what-ifs can be repeated and
+    combined, and change nothing.
 
     \b
     Examples:
       hfr forecast
       hfr forecast --without lf_2n_icx_testbed212 --drop-prio 9
     """
+    from hfr_celery.core.forecast.facts import WhatIf
     from hfr_celery.local.access import open_context
     from hfr_celery.service.queries import forecasting
     from hfr_celery.service.queries.campaigns import read_campaigns
 
-    what_if = forecasting.WhatIf(without, add, drop_prio)
+    what_if = WhatIf(without, add, drop_prio)
     with open_context() as context:
         campaigns = [reader.campaign for reader in read_campaigns(context, campaign)]
         booked = forecasting.forecast(context.store, what_if)
@@ -55,24 +66,24 @@ def forecast_command(
         change = forecast.not_before - as_it_is.not_before
         say(f"That is {wording.span(abs(change))} {'later' if change > 0 else 'sooner'} than as things stand.")
     if forecast.deadline:
-        say(f"The deadline, {wording.moment(forecast.deadline)}, {_fate_of_deadline(forecast)}.")
+        say(f"The {_deadline(forecast)}.")
     for name, own in each.items() if len(each) > 1 else ():
-        deadline = f" Its deadline, {wording.moment(own.deadline)}, {_fate_of_deadline(own)}." if own.deadline else ""
-        say(f"{name}: {wording.forecast(own)}{deadline}")
-    for assumption in forecast.assumptions if forecast.not_before else ():
+        say(f"{name}: {wording.forecast(own)}" + (f" Its {_deadline(own)}." if own.deadline else ""))
+    for assumption in forecast.assumptions:
         say(f"Assuming that {assumption}.")
 
 
-def _fate_of_deadline(forecast: CampaignForecast) -> str:
-    if forecast.nodes and not (forecast.finish_at or forecast.misses_deadline):
-        return "cannot be judged yet"
-    return f"{'was' if forecast.finished_at else 'will be'} {'missed' if forecast.misses_deadline else 'met'}"
+def _deadline(forecast: CampaignForecast) -> str:
+    words = _DEADLINE_WORDS[forecast.deadline_state or DeadlineState.UNKNOWN]
+    return f"deadline, {wording.moment(forecast.deadline or 0)}, {words}"
 
 
 def _finish(node: NodeForecast, forecast: CampaignForecast) -> str:
     if node.unserved:
-        return f"never: it {'waits for a failed gate' if forecast.failed_gates else 'has no usable machine'}"
+        return f"never: it {'waits for a failed gate' if forecast.failed_gates else wording.why_unserved(node)}"
     if node.not_before is None:
         return "unknown: no durations yet"
-    when = f"{wording.moment(node.not_before)} (in {wording.span(node.not_before - forecast.made_at)})"
-    return f"not before {when}; no duration for {wording.counted(node.unknown, 'run')}" if node.unknown else when
+    when = f"{wording.moment(node.not_before)} (in {wording.span(node.not_before - forecast.made_at)}"
+    if node.earliest is None or node.latest is None:
+        return f"not before {when}); no duration for {wording.counted(node.unknown, 'run')}"
+    return f"{when}; {wording.likely(node.earliest, node.latest, forecast.made_at)})"

@@ -8,6 +8,7 @@ from typing import Annotated, NamedTuple
 
 from fastapi import Depends, Query, Request
 
+from hfr_celery.core.forecast.making import BookedForecast
 from hfr_celery.core.forecast.summary import ALL, CampaignForecast
 from hfr_celery.core.forecast.usage import Stretch
 from hfr_celery.core.model.campaigns import Campaign
@@ -16,7 +17,6 @@ from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries import forecasting, timeline
 from hfr_celery.service.queries.campaigns import CampaignReader, read_campaigns
 from hfr_celery.service.queries.findings import JobReader
-from hfr_celery.service.queries.forecasting import BookedForecast
 from hfr_celery.service.queries.past_findings import PastFindings
 from hfr_celery.service.queries.run_cache import RunCache
 from hfr_celery.web import answers
@@ -85,7 +85,7 @@ class Board:
         booked = forecasting.forecast(self.store, runs=runs)
         now = booked.by_campaign[ALL].made_at
         start = min((c.loaded_at or c.started_at for c in campaigns), default=now - _PAST_WITHOUT_CAMPAIGN)
-        lanes = timeline.lanes(self.store, runs, booked.bookings, start, now)
+        lanes = timeline.lanes(self.store, runs, booked, start, now)
         self._latest = Projection(campaigns, start, now, booked, lanes)
         self._fresh_until = time.monotonic() + (time.thread_time() - began) / _SHARE_OF_A_CORE
 

@@ -7,8 +7,8 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from msgspec import Struct
 from pydantic import Field
 
-from hfr_celery.core.forecast.summary import ALL
-from hfr_celery.core.forecast.usage import Stretch, clipped, joined
+from hfr_celery.core.forecast.summary import ALL, DeadlineState
+from hfr_celery.core.forecast.usage import Stretch, in_window, joined
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.service.commands import holding, operating
@@ -21,6 +21,7 @@ from hfr_celery.web.board import Chosen, TheBoard
 router = APIRouter(prefix="/api", tags=["lab"])
 
 _STRETCHES_ACROSS = 300  # about as many as can be told apart in one lane
+_ROOM_FOR_HOLDS = 0.2  # as a share of the past
 _Seconds = Annotated[float | None, Query(ge=0, allow_inf_nan=False)]
 
 
@@ -31,18 +32,27 @@ class NodeForecastView(Struct):
     unserved: int
     not_before: float | None
     finish_at: float | None
+    earliest: float | None
+    latest: float | None
 
 
 class Forecast(Struct):
-    """`finish_at` is null while some run has no duration to go by; `not_before` counts the others."""
+    """`finish_at` is null while some run has no duration to go by; `not_before` counts the others.
+
+    The real finish lies between `earliest` and `latest` about nine times out of ten.
+    """
 
     made_at: float
     summary: str
     finish_at: float | None
+    earliest: float | None
+    latest: float | None
     not_before: float | None
     bottleneck: str | None
     deadline: float | None
     misses_deadline: bool
+    deadline_state: DeadlineState | None
+    paused: int
     assumptions: list[str]
     failed_gates: list[str]
     nodes: list[NodeForecastView]
@@ -104,6 +114,8 @@ def show_timeline(board: TheBoard, chosen: Chosen, past: _Seconds = None, ahead:
     elif projection := board.projection():
         began, now, found = projection.start, projection.now, projection.lanes
         end = max(now, projection.booked.by_campaign[ALL].not_before or now)
+        if projection.booked.held:  # room to draw them, even where no run is expected
+            end = max(end, now + (ahead or (now - began) * _ROOM_FOR_HOLDS))
         testbeds = {machine: [t.name for t in on_it] for machine, on_it in board.store.lab.layout().on_machine.items()}
     else:
         return answers.json(None)
@@ -111,7 +123,7 @@ def show_timeline(board: TheBoard, chosen: Chosen, past: _Seconds = None, ahead:
     end = end if ahead is None else min(end, now + ahead)
     shortest = (end - start) / _STRETCHES_ACROSS
     lanes = [
-        Lane(machine, names, joined(clipped(found.get(machine, ()), start, end), shortest))
+        Lane(machine, names, joined(in_window(found.get(machine, ()), start, end), shortest))
         for machine, names in testbeds.items()
     ]
     return answers.json(Timeline(start, now, end, lanes))

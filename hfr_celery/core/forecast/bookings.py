@@ -2,13 +2,15 @@
 
 import heapq
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from math import inf
 from typing import NamedTuple
 
 from hfr_celery.core.campaigns.gates import GateKey
 from hfr_celery.core.model import quiet
+from hfr_celery.core.model.holds import Hold, WaitingHold
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.records import Record
@@ -28,6 +30,19 @@ class Booking(Record):
     machine: str | None  # None on a slot
     start: float
     end: float
+    follows: int | None = None  # the run on whose end its start depends
+
+
+class HeldTime(NamedTuple):
+    machine: str
+    start: float
+    end: float  # infinite if the hold lasts until somebody ends it
+    hold: Hold
+
+
+class Played(NamedTuple):
+    bookings: list[Booking]  # each after the one that it follows
+    held: list[HeldTime]
 
 
 @dataclass
@@ -38,13 +53,13 @@ class Outset:
     lab: Lab
     policy: Policy
     under_way: list[Booking] = field(default_factory=list)
-    free_at: dict[str, float] = field(default_factory=dict)  # machines that others hold until then
+    holds: list[WaitingHold] = field(default_factory=list)  # each takes its machine once it is due and that is free
     out_of_use: set[str] = field(default_factory=set)
     gate_of: dict[int, GateKey] = field(default_factory=dict)  # for the runs that a closed gate waits for
     failed_gates: set[GateKey] = field(default_factory=set)
 
 
-def play(outset: Outset, queued: Iterable[Work]) -> list[Booking]:
+def play(outset: Outset, queued: Iterable[Work]) -> Played:
     """When and where each run is expected, if gates' runs pass. A run that can never start gets no booking."""
     return _Play(outset, queued).to_the_end()
 
@@ -57,6 +72,7 @@ class _Pool:
         self.slots = outset.policy.slots_of(nodes[0], outset.lab)  # that are free
         self.free: set[str] = set()
         self.wakes_at: float | None = None  # the latest end of a quiet window for which an event was made
+        self.holds: list[WaitingHold] = []
         self._windows = outset.policy.quiet_windows
         self.places = {node: {machine: n for n, machine in enumerate(outset.lab.machines_of(node))} for node in nodes}
 
@@ -85,6 +101,14 @@ class _Pool:
                 del self.queues[work.queue]
         return starts
 
+    def grant_holds(self, now: float) -> Iterator[HeldTime]:
+        for waiting in [waiting for waiting in self.holds if waiting.due_at <= now]:
+            wanted = [waiting.machine] if waiting.machine else reversed(self.places[waiting.hold.node])
+            if machine := next((machine for machine in wanted if machine in self.free), None):
+                self.holds.remove(waiting)
+                self.free.remove(machine)
+                yield HeldTime(machine, now, max(waiting.hold.expected_end(now) or inf, now), waiting.hold)
+
     def reopens_at(self, now: float) -> float | None:
         """When the end of a quiet window next lets a queued run start."""
         starts = (
@@ -112,24 +136,29 @@ class _Event(NamedTuple):
 class _Play:
     def __init__(self, outset: Outset, queued: Iterable[Work]) -> None:
         self._outset, self._bookings = outset, list(outset.under_way)
-        self._held: dict[RunQueue, deque[Work]] = defaultdict(deque)  # behind a gate
+        self._gated: dict[RunQueue, deque[Work]] = defaultdict(deque)  # behind a gate
         for work in sorted(queued):
-            self._held[work.queue].append(work)
+            self._gated[work.queue].append(work)
         self._awaited = Counter([*outset.gate_of.values(), *outset.failed_gates])
         self._last_starts: dict[tuple[str, str], float] = {}
         self._pools: dict[str, _Pool] = {}
         self._events: list[_Event] = []
-        for node in {*(queue.node for queue in self._held), *(booking.node for booking in outset.under_way)}:
+        self._held_times: list[HeldTime] = []
+        self._last_runs: dict[str | _Pool, int] = {}  # the latest to end on each machine, and in each pool of slots
+        self._gates_opened: dict[RunQueue, _Event] = {}
+        nodes = {*(queue.node for queue in self._gated), *(booking.node for booking in outset.under_way)}
+        for node in sorted(nodes.union(outset.lab.nodes if outset.holds else ())):
             if node not in self._pools:
                 self._add_pool(outset.lab.pool_of(node))
         heapq.heapify(self._events)
 
-    def to_the_end(self) -> list[Booking]:
+    def to_the_end(self) -> Played:
         now, changed = self._outset.now, self._open_queues()
         while True:
             while self._events and self._events[0].at <= now:
                 changed |= self._happen(heapq.heappop(self._events))
             for pool in changed:
+                self._grant_holds(pool, now)
                 while starts := pool.take(self._last_starts, now):
                     for work, machine in starts:
                         self._book(work, machine, now)
@@ -137,16 +166,22 @@ class _Play:
                     pool.wakes_at = at
                     heapq.heappush(self._events, _Event(at, next(iter(pool.places)), "", only_wakes=True))
             if not self._events:
-                return self._bookings
+                return Played(self._bookings, self._held_times)
             now, changed = self._events[0].at, set()
 
     def _add_pool(self, nodes: Sequence[str]) -> None:
         outset, pool = self._outset, _Pool(self._outset, nodes)
         self._pools.update(dict.fromkeys(nodes, pool))
         usable = {machine for order in pool.places.values() for machine in order} - outset.out_of_use
-        free_at = {machine: outset.free_at.get(machine, outset.now) for machine in usable}
+        free_at = dict.fromkeys(usable, outset.now)
+        for waiting in sorted(outset.holds, key=lambda waiting: waiting.due_at):
+            if waiting.machine in usable if waiting.machine else waiting.hold.node in nodes:
+                pool.holds.append(waiting)
+                self._events.append(_Event(waiting.due_at, nodes[0], ""))
         for booking in (booking for booking in outset.under_way if booking.node in nodes):
             self._events.append(_Event(booking.end, booking.node, "", booking.run))
+            if booking.machine:
+                self._last_runs[booking.machine] = booking.run
             if pool.slots is not None:
                 pool.slots -= 1
         for booking in outset.under_way:
@@ -154,27 +189,40 @@ class _Play:
                 free_at[booking.machine] = max(free_at[booking.machine], booking.end)
         self._events += (_Event(at, nodes[0], machine) for machine, at in free_at.items())
 
+    def _grant_holds(self, pool: _Pool, now: float) -> None:
+        for held in pool.grant_holds(now) if pool.holds else ():
+            self._held_times.append(held)
+            if held.end < inf:
+                heapq.heappush(self._events, _Event(held.end, next(iter(pool.places)), held.machine))
+
     def _happen(self, event: _Event) -> set[_Pool]:
         """Returns the pools in which something may start."""
         pool = self._pools[event.node]
         if pool.slots is not None and not event.only_wakes:
             pool.slots += 1
+            self._last_runs[pool] = event.run
         elif event.frees:
             pool.free.add(event.frees)
         if gate := self._outset.gate_of.get(event.run):
             self._awaited[gate] -= 1
             if not self._awaited[gate]:
-                return {pool, *self._open_queues()}
+                return {pool, *self._open_queues(event)}
         return {pool}
 
-    def _open_queues(self) -> set[_Pool]:
-        opened = [q for q in self._held if not any(self._awaited[q.campaign, gate_id] for gate_id in q.needs)]
+    def _open_queues(self, cause: _Event | None = None) -> set[_Pool]:
+        opened = [q for q in self._gated if not any(self._awaited[q.campaign, gate_id] for gate_id in q.needs)]
         for queue in opened:
-            self._pools[queue.node].queues[queue] = self._held.pop(queue)
+            self._pools[queue.node].queues[queue] = self._gated.pop(queue)
+            if cause:
+                self._gates_opened[queue] = cause
         return {self._pools[queue.node] for queue in opened}
 
     def _book(self, work: Work, machine: str | None, now: float) -> None:
         number, node = work.candidate.number, work.candidate.node
-        self._bookings.append(Booking(number, node, machine, now, now + work.seconds))
+        gate = self._gates_opened.get(work.queue)
+        follows = gate.run if gate and gate.at == now else self._last_runs.get(machine or self._pools[node])
+        self._bookings.append(Booking(number, node, machine, now, now + work.seconds, follows))
+        if machine:
+            self._last_runs[machine] = number
         self._last_starts[work.queue.campaign, node] = len(self._bookings)
         heapq.heappush(self._events, _Event(now + work.seconds, node, machine or "", number))

@@ -3,14 +3,17 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 
-from hfr_celery.core.lifecycle.timing import tested_for
+from hfr_celery.core.lifecycle.timing import set_up_for, tested_for
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.model.runs import Attempt, Run, Spec, StageName
 from hfr_celery.core.model.verdicts import Verdict
 
 REMEMBERED = 20  # results kept for each job and each node
+SMALL_PART = 0.25  # of a job's usual time; a failure within it has hardly tested
+_BELIEVED_AFTER = 3  # quick failures, which then show that the job is like that
+_LONGEST_SHARE = 2  # times the median, beyond which a result counts as no longer
 _RELEASE = re.compile(r"rls[0-9]{4}")
 
 
@@ -19,7 +22,7 @@ class Result(Record):
 
     job: str
     machine: str | None
-    seconds: float  # from its start until its machine was free again
+    seconds: float | None  # that it needed a machine for, to set up and to test; None if HFR cannot tell
     passed: bool
     at: float
     tested: float | None = None  # how much of that was on the testbed; None if HFR cannot tell
@@ -46,9 +49,11 @@ def result_of(spec: Spec, attempt: Attempt) -> Result | None:
     verdict = stage.verdict if stage else attempt.verdict
     if not attempt.has_result or attempt.ended_at is None or verdict.severity > Verdict.FAIL.severity:
         return None
-    seconds = (attempt.released_at or attempt.ended_at) - attempt.started_at
-    # A failure that was never seen testing may have spent its time waiting for a testbed.
-    tested = tested_for(attempt) if attempt.running_since or not verdict.is_bad else None
+    tested = tested_for(attempt)
+    includes_waiting = attempt.lost_claim and not spec.is_placed and not any(s.start_seen for s in attempt.stays[-1:])
+    seconds = None if tested is None or includes_waiting else set_up_for(attempt) + tested
+    if verdict.is_bad and not attempt.running_since:
+        tested = None  # a failure that was never seen testing may have spent its time waiting for a testbed
     return Result(job_of(spec), attempt.machine, seconds, not verdict.is_bad, attempt.ended_at, tested)
 
 
@@ -64,7 +69,18 @@ def _of_after_steps(spec: Spec, attempt: Attempt) -> Result | None:
     return Result(after_steps_of(spec), None, stage.ended_at - stage.taken_at, True, stage.ended_at)
 
 
-def usual_seconds(results: Sequence[Result]) -> float | None:
-    """Runs that fail early say little about the job, so they count only where none has passed."""
-    telling = [result for result in results if result.passed] or results
-    return median(result.seconds for result in telling) if telling else None
+def telling_seconds(results: Sequence[Result], estimate: float | None = None) -> list[float]:
+    """The durations of a job's results, passed or failed, except for a few failures that were over far too soon."""
+    timed = [(result.seconds, result.passed) for result in results if result.seconds is not None]
+    passes = [seconds for seconds, passed in timed if passed]
+    full = median(passes) if passes else estimate or max((seconds for seconds, _ in timed), default=0.0)
+    telling = [seconds for seconds, passed in timed if passed or seconds >= SMALL_PART * full]
+    if len(timed) - len(telling) >= max(_BELIEVED_AFTER, len(telling) + 1):
+        return [seconds for seconds, _ in timed]
+    longest = _LONGEST_SHARE * median(telling or [0])
+    return [min(seconds, longest) for seconds in telling]
+
+
+def usual_seconds(results: Sequence[Result], estimate: float | None = None) -> float | None:
+    """How long a job's next run is expected to need a machine."""
+    return fmean(telling) if (telling := telling_seconds(results, estimate)) else estimate

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
+from math import inf
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,6 +29,10 @@ class Stretch(Struct, omit_defaults=True):
     run: int | None = None
     verdict: Verdict = Verdict.NOT_SET
     count: int = 1  # more where several short ones were joined
+    is_under_way: bool = False  # its run's attempt has not ended
+    whole_start: float | None = None  # these two are set where a window has cut it off at that side
+    whole_end: float | None = None
+    is_open_ended: bool = False  # a hold that lasts until somebody ends it
 
 
 def clipped(stretches: Iterable[Stretch], start: float, end: float) -> Iterator[Stretch]:
@@ -36,6 +41,17 @@ def clipped(stretches: Iterable[Stretch], start: float, end: float) -> Iterator[
             yield stretch
         elif max(stretch.start, start) < min(stretch.end, end):
             yield replace(stretch, start=max(stretch.start, start), end=min(stretch.end, end))
+
+
+def in_window(stretches: Iterable[Stretch], start: float, end: float) -> Iterator[Stretch]:
+    """Clipped, with a note of where each really begins and ends."""
+    for whole in stretches:
+        for part in clipped([whole], start, end):
+            if part is not whole:
+                part.whole_start = whole.start if whole.start < start else None
+                part.whole_end = whole.end if end < whole.end < inf else None
+                part.is_open_ended = whole.end == inf
+            yield part
 
 
 def overlaid(below: Iterable[Stretch], above: Sequence[Stretch]) -> list[Stretch]:
@@ -67,4 +83,5 @@ def joined(stretches: Iterable[Stretch], shortest: float) -> list[Stretch]:
 def _as_one(group: Sequence[Stretch]) -> Stretch:
     longest = max(group, key=lambda stretch: stretch.end - stretch.start)
     verdict = worst(stretch.verdict for stretch in group)
-    return Stretch(longest.use, group[0].start, group[-1].end, verdict=verdict, count=len(group))
+    is_under_way = any(stretch.is_under_way for stretch in group)
+    return Stretch(longest.use, group[0].start, group[-1].end, "", None, verdict, len(group), is_under_way)

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from statistics import median, median_low
 from typing import NamedTuple
 
+from hfr_celery.core.forecast.durations import SMALL_PART as SMALL_PART
 from hfr_celery.core.forecast.durations import Result
 from hfr_celery.core.model.runs import Spec
 
-SMALL_PART = 0.25
 _LONGEST_GUESS = 4 * 3600  # so that other jobs' times never have more than an hour of testing repeated
 
 

@@ -1,11 +1,10 @@
 """Runs, experiments and `after` steps that last far beyond their usual time."""
 
 from collections.abc import Mapping, Sequence
-from statistics import median
 from typing import NamedTuple
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.forecast.durations import Result, after_steps_of, job_of
+from hfr_celery.core.forecast.durations import Result, after_steps_of, job_of, usual_seconds
 from hfr_celery.core.forecast.usual_time import Experience, usual_time
 from hfr_celery.core.lifecycle.timing import began_testing_at
 from hfr_celery.core.model.runs import Run, Spec, StageName, State
@@ -37,8 +36,7 @@ def overrun_of(
             return Overrun(None, now - began, usual)
     for stage in filter(None, (attempt.stages.get(StageName.AFTER) for attempt in run.attempts)):
         if stage.ended_at is None and stage.taken_at is not None:
-            seconds = [result.seconds for result in learned[after_steps_of(run.spec)]]
-            usual = median(seconds) if seconds else None
+            usual = usual_seconds(learned[after_steps_of(run.spec)])
             if now - stage.taken_at > (_UNKNOWN_AFTER_STEPS if usual is None else _FAR_BEYOND * usual) + margin:
                 return Overrun(StageName.AFTER, now - stage.taken_at, usual)
     return None

@@ -5,6 +5,7 @@ from datetime import datetime
 from hfr_celery.core.model.runs import Attempt, StageName, WorkflowRun
 
 _GITHUB_ROUNDING = 1  # its times are whole seconds
+LONGEST_SET_UP = 30 * 60  # a job that takes longer to reach its testbed has been waiting for something
 
 
 def began_testing_at(attempt: Attempt) -> float | None:
@@ -27,7 +28,24 @@ def tested_for(attempt: Attempt) -> float | None:
     if stage := attempt.stages.get(StageName.EXPERIMENT):
         return stage.ended_at - stage.taken_at if stage.ended_at is not None and stage.taken_at is not None else None
     seen = [stay.seconds for stay in attempt.stays]
-    return max(filter(None, seen), default=0.0) if seen and None not in seen else _on_github(attempt.github)
+    if seen and None not in seen:
+        return max(filter(None, seen), default=0.0)
+    reported, last = _on_github(attempt.github), next(reversed(attempt.stays), None)
+    if reported is None or last is None or not last.start_seen:
+        return reported
+    if last.seconds is not None:
+        return last.seconds
+    return max(reported - max(last.since - (attempt.sent_at or attempt.started_at), 0.0), 0.0)
+
+
+def set_up_for(attempt: Attempt) -> float:
+    """How long its machine was kept for it before it began testing. What cannot be told from waiting is left out."""
+    before = attempt.stages.get(StageName.BEFORE)
+    steps = before.ended_at - before.taken_at if before and before.ended_at and before.taken_at else 0.0
+    if attempt.lost_claim or len(attempt.stays) != 1 or not attempt.stays[0].start_seen:
+        return steps
+    way = attempt.stays[0].since - (attempt.sent_at or attempt.started_at)
+    return steps + (way if 0 < way <= LONGEST_SET_UP else 0.0)
 
 
 def tested_at_most(attempt: Attempt) -> float:

@@ -8,7 +8,7 @@ from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns import applying
 from hfr_celery.core.campaigns.gates import Gates, GateState
-from hfr_celery.core.forecast.summary import CampaignForecast
+from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState
 from hfr_celery.core.model.campaigns import PAUSED, Campaign, Tally
 from hfr_celery.core.model.machines import OWN_PREFIX, Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Run, State
@@ -146,14 +146,17 @@ def of_gates(gates: Gates, queues: Mapping[RunQueue, int]) -> Iterator[Alert]:
 
 
 def of_deadlines(forecasts: Mapping[str, CampaignForecast]) -> Iterator[Alert]:
-    """`forecasts` are by campaign."""
+    """`forecasts` are by campaign. The texts have no time of day, since their readers are in several time zones."""
     for name, forecast in forecasts.items():
-        if forecast.misses_deadline:
-            culprit = (
-                f"; the bottleneck is {wording.node_name(forecast.bottleneck.node)}" if forecast.bottleneck else ""
-            )
-            text = f"the deadline of {name}, {wording.moment(forecast.deadline or 0)}, will be missed{culprit}"
-            yield Alert(f"deadline {name}", f"{text}. See `hfr forecast`", True, True)
+        if not forecast.misses_deadline:
+            continue
+        ahead = (forecast.deadline or 0) - forecast.made_at
+        if forecast.deadline_state is DeadlineState.WAS_MISSED:
+            text = f"the deadline of {name} was missed {wording.span(-ahead)} ago"
+        else:
+            text = f"the deadline of {name}, in {wording.span(ahead)}, will be missed"
+        culprit = f"; the bottleneck is {wording.node_name(forecast.bottleneck.node)}" if forecast.bottleneck else ""
+        yield Alert(f"deadline {name}", f"{text}{culprit}. See `hfr forecast`", True, True)
 
 
 def of_findings(store: Store, conditions: Conditions) -> Iterator[Alert]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from hfr_celery.core.forecast.bookings import Booking
+from hfr_celery.core.forecast.making import BookedForecast
 from hfr_celery.core.forecast.usage import Stretch, Use, clipped, overlaid
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.machines import Reservation, Span
@@ -78,25 +78,25 @@ def with_verdicts(found: dict[str, list[Stretch]], runs: Iterable[Run]) -> dict[
             stretch.label = run.name
             if attempt and attempt.ended_at is not None:
                 stretch.verdict = attempt.overall_verdict
+            stretch.is_under_way = attempt is not None and attempt.ended_at is None
     return found
 
 
 def lanes(
-    store: Store, runs: Sequence[Run], bookings: Iterable[Booking], start: float, now: float
+    store: Store, runs: Sequence[Run], booked: BookedForecast, start: float, now: float
 ) -> dict[str, list[Stretch]]:
     """By machine: its past since `start` with each attempt's verdict, then its holds and bookings."""
     by_number, found = {run.number: run for run in runs}, with_verdicts(past(store, start, now), runs)
     ahead: dict[str, list[Stretch]] = {machine: [] for machine in found}
-    for booking in bookings:
+    for booking in booked.bookings:
         if booking.machine in ahead and booking.end > now:
             name = by_number[booking.run].name
             ahead[booking.machine].append(
                 Stretch(Use.FORECAST, max(booking.start, now), booking.end, name, booking.run)
             )
-    holds = store.orders.holds()
-    for machine, lane in found.items():
-        hold = holds.get(machine)
-        until = hold.expected_end(now) if hold else None
-        held = [Stretch(Use.HELD, now, until, hold.reason)] if hold and until else []
-        lane += overlaid(held, ahead[machine])
-    return found
+    for held in booked.held:
+        if held.machine in ahead and held.end > held.start:
+            ahead[held.machine].append(Stretch(Use.HELD, held.start, held.end, held.hold.reason))
+    return {
+        machine: lane + sorted(ahead[machine], key=lambda stretch: stretch.start) for machine, lane in found.items()
+    }

@@ -5,8 +5,9 @@ import threading
 import pytest
 
 from hfr_celery import wording
+from hfr_celery.core.forecast.facts import WhatIf
 from hfr_celery.core.forecast.summary import ALL
-from hfr_celery.service.queries.forecasting import WhatIf, forecast
+from hfr_celery.service.queries.forecasting import forecast
 from tests.sites import entry, suites
 from tests.waiting import wait_until
 
@@ -57,8 +58,11 @@ def test_the_forecast_names_the_bottleneck_and_answers_what_ifs(make_engine):
     assert hours(engine, without_testbeds=["lf_2n_icx_testbed001"]) == (8, "2n-icx")
     assert hours(engine, added_to_nodes=["2n-zn2"]) == hours(engine, dropped_prios=[9]) == (4, "2n-icx")
     assert "cannot finish: 2n-zn2" in engine.site.hfr("forecast", "--without", "lf_2n_zn2_testbed003").stdout
-    assert engine.site.json("forecast")["misses_deadline"]
-    engine.alert("will be missed; the bottleneck is 2n-zn2")
+    answer = engine.site.json("forecast")
+    assert (answer["misses_deadline"], answer["deadline_state"]) == (True, "was_missed")
+    assert answer["made_at"] < answer["earliest"] < answer["finish_at"] < answer["latest"]
+    assert answer["assumptions"] == ["the pause in dispatching ends at once"]
+    assert "was missed" in engine.alert(" ago; the bottleneck is 2n-zn2").text
 
 
 def test_the_forecast_invents_nothing_and_learns_across_campaigns_and_branches(make_engine):
@@ -72,7 +76,7 @@ def test_the_forecast_invents_nothing_and_learns_across_campaigns_and_branches(m
     engine.submit(again)
     made = forecast(engine.store).by_campaign[ALL]
     assert made.finish_at - made.made_at == pytest.approx(
-        3 * (done.deciding_attempt.released_at - done.deciding_attempt.started_at)
+        3 * (done.deciding_attempt.released_at - done.deciding_attempt.sent_at), abs=0.01
     )
     engine.submit(entry(suite="#new"))
     assert "no duration to go by for 1 run" in wording.forecast(forecast(engine.store).by_campaign[ALL])

@@ -26,8 +26,8 @@ def run(number, campaign="a", node="x", prio=5, needs=(), **more):
     return Work(Candidate(made.rank, number, node, False), HOUR, queue_of(made))
 
 
-def order(bookings):
-    return [booking.run for booking in sorted(bookings, key=lambda booking: booking.start)]
+def order(played):
+    return [booking.run for booking in sorted(played.bookings, key=lambda booking: booking.start)]
 
 
 @pytest.mark.parametrize(("machines", "node"), [("x", "x"), ("xxx", "x"), ("", "cloud")])
@@ -45,7 +45,7 @@ def test_a_priority_goes_before_a_turn_and_first_goes_before_all():
 def test_runs_behind_a_gate_wait_for_all_of_it_on_any_node():
     gate = {1: ("a", "smoke"), 2: ("a", "smoke")}
     queued = [run(2), run(3, node="y", needs=("smoke",)), run(4, "b", node="y", needs=("smoke",))]
-    bookings = play(outset("x", "y", gate_of=gate, under_way=[Booking(1, "x", "host:0", 0, HOUR)]), queued)
+    bookings = play(outset("x", "y", gate_of=gate, under_way=[Booking(1, "x", "host:0", 0, HOUR)]), queued).bookings
     assert {booking.run: booking.start / HOUR for booking in bookings} == {1: 0, 2: 1, 3: 2, 4: 0}
 
 

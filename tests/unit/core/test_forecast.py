@@ -1,5 +1,6 @@
 from hfr_celery.core.forecast.bookings import Booking, Outset, Work, play
 from hfr_celery.core.forecast.durations import Result, job_of, usual_seconds
+from hfr_celery.core.model.holds import Hold, WaitingHold
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
 from hfr_celery.core.model.policy import Policy
@@ -16,7 +17,7 @@ def bookings(*work, **outset):
         for rank, (node, seconds) in enumerate(work)
     ]
     played = play(Outset(100, LAB, Policy(slots={"cloud": 2}), **outset), queued)
-    return {booking.run: (booking.machine, booking.start, booking.end) for booking in played}
+    return {booking.run: (booking.machine, booking.start, booking.end) for booking in played.bookings}
 
 
 def result(machine, passed, seconds=100):
@@ -33,8 +34,16 @@ def test_nodes_that_share_a_machine_take_turns_on_it():
 
 
 def test_runs_under_way_and_holds_delay_their_machines():
-    played = bookings(("a", 10), ("a", 10), under_way=[Booking(9, "b", "m:1", 0, 130)], free_at={"m:2": 135})
+    holds = [WaitingHold(Hold("cabling", 0, until=135), "m:2")]
+    played = bookings(("a", 10), ("a", 10), under_way=[Booking(9, "b", "m:1", 0, 130)], holds=holds)
     assert (played[0], played[1]) == (("m:1", 130, 140), ("m:2", 135, 145))
+
+
+def test_a_hold_takes_its_machine_when_it_is_due_and_the_run_on_it_has_ended():
+    later = WaitingHold(Hold("cabling", 0, seconds=50, start=105), "m:1")
+    assert bookings(("b", 10), ("b", 10), holds=[later]) == {0: ("m:1", 100, 110), 1: ("m:1", 160, 170)}
+    of_any = WaitingHold(Hold("debugging", 0, node="a"))
+    assert bookings(("a", 10), ("a", 10), holds=[of_any]) == {0: ("m:1", 100, 110), 1: ("m:1", 110, 120)}
 
 
 def test_a_run_that_no_machine_can_serve_gets_no_booking():
@@ -52,7 +61,11 @@ def test_a_job_is_the_same_on_every_branch():
     assert job("rls2602", "ip4") == job("master", "ip4") != job("master", "ip6")
 
 
-def test_early_failures_do_not_shorten_a_jobs_usual_time():
-    assert usual_seconds([result("m", False, 1), result("m", False, 2), result("m", True, 100)]) == 100
-    assert usual_seconds([result("m", False, 40)]) == 40
+def test_failures_teach_a_duration_unless_they_are_few_and_far_too_quick():
+    quick = result("m", False, 1)
+    assert usual_seconds([quick, quick, result("m", True, 100)]) == 100
+    assert usual_seconds([result("m", False, 60), result("m", True, 100)]) == 80
+    assert usual_seconds([result("m", False, 40)], estimate=100) == 40
+    assert usual_seconds([quick], estimate=100) == 100
+    assert usual_seconds([quick] * 3, estimate=100) == 1
     assert usual_seconds([]) is None

@@ -62,4 +62,5 @@ def test_the_forecast_fills_the_evening_with_short_runs_and_books_none_that_neve
     now, queue = at("2027-01-04T22:00+01:00"), RunQueue("", node, "w", ())
     outset = Outset(now, lab.Lab([lab.Testbed("a", "n", "a", 22)]), policy(f"{{{node}: {NIGHTLY}}}"))
     works = [Work(Candidate(n, n, node, False), hours * HOUR, queue) for n, hours in enumerate([100, 6, 2, 2], 1)]
-    assert [(booking.run, (booking.start - now) / HOUR) for booking in play(outset, works)] == [(3, 0), (2, 7), (4, 13)]
+    bookings = play(outset, works).bookings
+    assert [(booking.run, (booking.start - now) / HOUR) for booking in bookings] == [(3, 0), (2, 7), (4, 13)]

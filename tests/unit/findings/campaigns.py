@@ -5,6 +5,7 @@ from hfr_celery.core.findings.rows import JobTests
 from hfr_celery.core.model.collection import Collected, Collection
 from hfr_celery.core.model.jobs import jobs_of
 from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Spec, State, WorkflowRun
+from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.model.verdicts import Verdict
 from tests.result_files import sheet
 
@@ -24,6 +25,7 @@ def job(tests, machines=None, node="2n-icx", hours=4, message="rate too low", **
             verdict,
             machine=machine,
             testbed=f"tb-{machine}",
+            stays=[Stay(machine or "", repeat, repeat + hours * 3600)],
             github=WorkflowRun(1, status="completed"),
         )
         spec = Spec(node, "perf", "perf.yml", "master", {"node": node, "suite": "mrr", **inputs}, repeat=repeat)
