@@ -13,7 +13,7 @@ from hfr_celery.core.findings.rows import Change, ComparedRow, Group, JobTests, 
 from hfr_celery.core.findings.sign_off import Gap
 from hfr_celery.exports import phrases
 
-_ROWS_OF_A_GROUP = 3
+_ROWS_OF_A_GROUP = 5
 _RUNS_TOLD = 8
 _COLOURS = {Finding.FAILS: "red", Finding.FAILS_ON_TESTBED: "red", Finding.FLAKY: "yellow", Finding.PASSES: "green"}
 

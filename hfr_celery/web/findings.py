@@ -30,7 +30,6 @@ class Cause(Struct):
 
     first: Row
     count: int
-    tests: int
     jobs: int
     nodes: list[str]
 
@@ -87,10 +86,7 @@ def show_matrix(board: TheBoard, chosen: Chosen) -> Response:
     excuses, problem = _excuses(board, chosen)
     rows = list(rows_of(jobs, excuses))
     groups = sorted(grouped(rows), key=lambda g: (g.first.finding is Finding.SKIPPED, bool(g.first.waiver)))
-    causes = [
-        Cause(g.first, len(g.rows), len(g.tests), len(g.jobs), sorted({node for _, node in g.jobs}))
-        for g in groups[:_GROUPS]
-    ]
+    causes = [Cause(g.first, len(g.rows), len(g.jobs), sorted({node for _, node in g.jobs})) for g in groups[:_GROUPS]]
     runs, read = sum(len(job.runs) for job, _ in jobs), sum(len(findings.repeats) for _, findings in jobs)
     return answers.json(Matrix(matrix(jobs, rows), causes, len(groups), runs, read, problem))
 

@@ -53,13 +53,13 @@ class SignOff:
     against: Against | None
 
     @property
-    def is_complete(self) -> bool:
-        return all(gap.lack is Lack.UNEXPLAINED for gap in self.gaps)
+    def unexcused_failures(self) -> int:
+        return len(self.new_failures) + len(self.old_failures)
 
     @property
-    def unexcused_tests(self) -> int:
+    def unexcused_flaky(self) -> int:
         """A test that its own tool tried again, and that then passed, has failed no run."""
-        return len(self.new_failures) + len(self.old_failures) + sum(row.failed > 0 for row in self.flaky)
+        return sum(row.failed > 0 for row in self.flaky)
 
     @property
     def unexcused_gaps(self) -> list[Gap]:
@@ -67,7 +67,7 @@ class SignOff:
 
     @property
     def is_clear(self) -> bool:
-        return not (self.unexcused_tests or self.unexcused_gaps)
+        return not (self.unexcused_failures or self.unexcused_flaky or self.unexcused_gaps)
 
 
 def sign_off(

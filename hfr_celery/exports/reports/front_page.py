@@ -1,7 +1,7 @@
 """The page that a release manager signs, as the sentences and tables that Markdown and HTML both show."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hfr_celery import wording
@@ -46,7 +46,8 @@ def _decision(signed: SignOff) -> tuple[str, str]:
     if signed.is_clear:
         excused = signed.known or signed.gaps
         return "Ready to sign", "Nothing unexcused is left." if excused else "It is complete, and nothing has failed."
-    left = [wording.counted(signed.unexcused_tests, "failing test")] if signed.unexcused_tests else []
+    counts = {"failing test": signed.unexcused_failures, "flaky test": signed.unexcused_flaky}
+    left = [wording.counted(count, noun) for noun, count in counts.items() if count]
     told = "; ".join([*left, *phrases.lacks(signed.unexcused_gaps)])
     return "Not ready to sign", f"Unexcused: {told}." if signed.excuses else f"{told}."
 
@@ -76,7 +77,7 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
 def _figures(signed: SignOff) -> list[tuple[str, int]]:
     figures = [
         ("Pass", signed.tests[Finding.PASSES]),
-        ("New failures" if signed.against else "Fail", len(signed.new_failures)),
+        ("New failures", len(signed.new_failures)),
         *([("Fail as before", len(signed.old_failures))] if signed.old_failures else []),
         ("Known", len(signed.known)),
         ("Flaky", len(signed.flaky)),
@@ -95,10 +96,11 @@ def _sections(report: Report) -> Iterator[Section]:
         yield _known(signed)
     if signed.tests:
         yield _causes("Flaky tests", signed.flaky)
+    causes = {run.view.number: run.cause for run in report.runs}
     if gaps := [gap for gap in signed.unexcused_gaps if gap.lack is not Lack.UNFINISHED]:
         yield _by_job(
             "Runs that need a look",
-            [Aside(gap.run.number, _with_results(gap.job), _why(gap)) for gap in gaps],
+            [Aside(gap.run.number, _with_results(gap.job), _why(gap, causes)) for gap in gaps],
         )
     yield _by_job("Withdrawn", report.withdrawn)
 
@@ -127,17 +129,16 @@ def _cut(section: Section) -> Section:
 
 
 def _causes(title: str, rows: Sequence[Row]) -> Section:
-    table: list[list[Cell]] = [
-        [len(g.rows), phrases.some(g.tests, 1), _where(g), phrases.cause(g)] for g in grouped(rows)
-    ]
-    return Section(title, "" if rows else "None.", ("Tests", "Which", "Where", "Message"), table)
+    table: list[list[Cell]] = [[len(g.rows), g.first.test, _where(g), phrases.cause(g)] for g in grouped(rows)]
+    return Section(title, "" if rows else "None.", ("Tests", "Such as", "Where", "Message"), table)
 
 
 def _where(group: Group) -> str:
     if group.first.testbed:
         return f"only on {group.first.testbed}"
     nodes = sorted({wording.node_name(node) for _, node in group.jobs})
-    return f"{wording.counted(len(group.jobs), 'job')} on {phrases.some(nodes, 2)}"
+    where = wording.counted(len(nodes), "node") if len(nodes) > 2 else ", ".join(nodes)
+    return f"{wording.counted(len(group.jobs), 'job')} on {where}"
 
 
 def _known(signed: SignOff) -> Section:
@@ -150,12 +151,12 @@ def _known(signed: SignOff) -> Section:
             excused[gap.waiver].append(f"run {gap.run.number}")
     rows: list[list[Cell]] = [
         [
-            *(len(names), phrases.some(list(dict.fromkeys(names)), 1), [link(waiver.ticket, waiver.ticket)]),
+            *(len(names), names[0], [link(waiver.ticket, waiver.ticket)]),
             waiver.reason + (f" (until {waiver.until})" if waiver.until else ""),
         ]
         for waiver, names in sorted(excused.items(), key=lambda item: -len(item[1]))
     ]
-    return Section("Known failures", "" if rows else "None.", ("Tests", "Which", "Ticket", "Reason"), rows)
+    return Section("Known failures", "" if rows else "None.", ("Tests", "Such as", "Ticket", "Reason"), rows)
 
 
 def _with_results(job: Job) -> str:
@@ -163,12 +164,12 @@ def _with_results(job: Job) -> str:
     return f"{phrases.job(job.label, job.node)} ({results})"
 
 
-def _why(gap: Gap) -> str:
+def _why(gap: Gap, causes: Mapping[int, str]) -> str:
+    if gap.run.no_result:
+        return f"no result: {gap.run.no_result.reason}"
+    if gap.lack is not Lack.TESTS_UNREAD:
+        return ": ".join(filter(None, (gap.run.verdict, causes.get(gap.run.number))))
     attempt = gap.run.deciding_attempt
-    if gap.lack is Lack.UNEXPLAINED:
-        return f"{gap.run.verdict}, and no failed test explains it"
-    if gap.lack is Lack.NO_RESULT:
-        return f"no result: {none.reason}" if (none := gap.run.no_result) else f"{gap.run.verdict}, without a result"
     collection = attempt.collection if attempt else None
     return collection.summary if collection and collection.problem else "the file with its tests is lost"
 

@@ -62,6 +62,13 @@ def _gates_to_pass(closed: Sequence[Gate]) -> str:
 def of_active(run: Run, conditions: Conditions) -> str | None:
     for name, stage in (entry for attempt in run.attempts for entry in attempt.open_stages):
         return f"its {name} steps to end" if stage.worker else f"a steps worker to take its {name} steps"
+    for collection in (attempt.collection for attempt in run.attempts):
+        if collection and collection.is_pending:
+            return (
+                f"its tests to be collected: {collection.problem}"
+                if collection.problem
+                else "its tests to be collected"
+            )
     if run.needs_assessment and not run.current:
         return "HFR to decide whether it has a result"
     if not (attempt := run.current):

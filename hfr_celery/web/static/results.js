@@ -16,6 +16,9 @@ const FINDINGS = {
   skipped: ["skipped", "skipped"],
   passes: ["passes", "Pass"],
 };
+const LEGEND = {
+  Pass: "Passes", Fail: "Fails", held: "On one testbed", Cancel: "Flaky", others: "Known", unwatched: "Not read yet",
+};
 const OUTCOMES = {
   passed: ["✓", "Pass"],
   retried: ["↻", "Cancel"],
@@ -27,6 +30,9 @@ const findingBadge = (finding) => badge(FINDINGS[finding][1], FINDINGS[finding][
 const query = (place) => new URLSearchParams(Object.entries(place).filter(([, value]) => value != null));
 const link = (place, attributes, ...text) => h("a", { href: `#/results?${query(place)}`, ...attributes }, text);
 const ticket = ({ ticket: text }) => outsideLink(text, text) || text;
+const folding = (content) => h("div", { class: "folding" }, content);
+const cause = ({ message, waiver }) =>
+  h("div", { class: "cut muted small", title: message }, waiver ? [ticket(waiver), `: ${waiver.reason}`] : message);
 const card = (title, aside, ...body) =>
   h("section", { class: "card" }, h("div", { class: "card-head" }, h("h2", {}, title), aside), body);
 
@@ -40,7 +46,9 @@ export async function resultsPage(place) {
 }
 
 function overview(place, { lines, groups, group_count, runs, runs_read, waivers_problem }) {
-  if (!lines.length) return card("Results", null, empty(prose("This campaign collects no tests. A plan's `results` says where they are.")));
+  if (!lines.length) {
+    return card("Results", null, empty(prose("No tests are collected. A plan's `results` says where they are.")));
+  }
   const cells = lines.flatMap((line) => line.cells);
   const sum = (count) => cells.reduce((total, cell) => total + count(cell), 0);
   const tile = (title, count, kind, note) =>
@@ -57,16 +65,16 @@ function overview(place, { lines, groups, group_count, runs, runs_read, waivers_
       tile("Flaky", of("flaky"), "Cancel", "In some repeats"),
       tile("Known failures", sum((cell) => cell.excused), "others", "Excused by a waiver")),
     card("Jobs by node", legend(), matrix(shown, cells),
-      shown.length < lines.length && h("p", { class: "pager" }, link({ lines: "all" }, {}, `Show all ${number(lines.length)} lines`))),
-    card("What does not pass", group_count > groups.length && muted(`The first ${groups.length} of ${number(group_count)} causes`),
-      groups.length ? h("div", { class: "folding" }, groupTable(groups)) : empty("Every test that has been read passes.")),
+      shown.length < lines.length &&
+        h("p", { class: "pager" }, link({ lines: "all" }, {}, `Show all ${number(lines.length)} lines`))),
+    card("What does not pass",
+      group_count > groups.length && muted(`The first ${groups.length} of ${number(group_count)} causes`),
+      groups.length ? folding(groupTable(groups)) : empty("Every test that has been read passes.")),
   ];
 }
 
 const legend = () =>
-  h("ul", { class: "legend" },
-    [["Passes", "Pass"], ["Fails", "Fail"], ["On one testbed", "held"], ["Flaky", "Cancel"], ["Known", "others"], ["Not read yet", "unwatched"]]
-      .map(([text, kind]) => h("li", { class: kind }, text)));
+  h("ul", { class: "legend" }, Object.entries(LEGEND).map(([kind, text]) => h("li", { class: kind }, text)));
 
 function matrix(lines, cells) {
   const nodes = [...new Set(cells.map((cell) => cell.node))].sort();
@@ -74,7 +82,7 @@ function matrix(lines, cells) {
     h("tr", {}, h("th", { scope: "row" }, title),
       nodes.map((node) => h("td", {}, its.filter((cell) => cell.node === node).map(matrixCell))));
   return h("div", { class: "matrix" }, h("table", {},
-    h("thead", {}, h("tr", {}, h("th", { scope: "col" }, "Job"), nodes.map((node) => h("th", { scope: "col" }, nodeName(node))))),
+    h("thead", {}, h("tr", {}, ["Job", ...nodes.map(nodeName)].map((title) => h("th", { scope: "col" }, title)))),
     h("tbody", {}, lines.map(line))));
 }
 
@@ -87,16 +95,21 @@ function matrixCell({ job, node, runs, results, runs_read, tests, excused }) {
     : ["unwatched", runs_read ? "skipped" : "…"];
   const counts = Object.entries(tests).map(([finding, count]) => `${FINDINGS[finding][0]}: ${number(count)}`);
   const title = [job, `${results} of ${counted(runs, "result")}, ${runs_read} read`, ...counts].join("\n");
-  return link({ job, node }, { class: `cell ${kind}`, title }, text, results < runs && muted(` · ${results} of ${runs}`));
+  const share = results < runs && muted(` · ${results} of ${runs}`);
+  return link({ job, node }, { class: `cell ${kind}`, title }, text, share);
 }
 
 function groupTable(groups) {
-  const subject = ({ first: { job, node, test, message, waiver }, tests, jobs }) => [
-    h("div", { class: "cut" }, link({ job, node, test }, {}, test), tests > 1 && muted(` and ${number(tests - 1)} more`)),
-    h("div", { class: "cut muted small", title: message }, waiver ? [ticket(waiver), `: ${waiver.reason}`] : message),
+  const subject = ({ first, first: { job, node, test }, count }) => [
+    h("div", { class: "cut" },
+      link({ job, node, test }, {}, test), count > 1 && muted(` and ${number(count - 1)} more`)),
+    cause(first),
   ];
   const where = ({ first, nodes, jobs }) =>
-    first.testbed ?? [nodes.length > 2 ? counted(nodes.length, "node") : nodes.map(nodeName).join(", "), muted(` · ${counted(jobs, "job")}`)];
+    first.testbed ?? [
+      nodes.length > 2 ? counted(nodes.length, "node") : nodes.map(nodeName).join(", "),
+      muted(` · ${counted(jobs, "job")}`),
+    ];
   return table(
     [
       ["Finding", ({ first }) => (first.waiver ? badge("others", "known") : findingBadge(first.finding)), "tight"],
@@ -115,17 +128,14 @@ function mark({ run, testbed, outcome }) {
 }
 
 function jobPage({ job, node, all }, { total, offset, limit, tests }) {
-  const name = ({ row }) => [
-    h("div", {}, link({ job, node, test: row.test }, {}, row.test)),
-    h("div", { class: "cut muted small", title: row.message }, row.waiver ? [ticket(row.waiver), `: ${row.waiver.reason}`] : row.message),
-  ];
+  const name = ({ row }) => [h("div", {}, link({ job, node, test: row.test }, {}, row.test)), cause(row)];
   const turn = (text, to) => to >= 0 && to < total && link({ job, node, all, offset: to }, { class: "button" }, text);
   return [
     h("p", {}, link({}, {}, "← Results")),
     card([job, " ", muted(nodeName(node))],
       link({ job, node, all: all ? null : true }, {}, all ? "Show only what does not pass" : "Show every test"),
       tests.length
-        ? h("div", { class: "folding" }, table([
+        ? folding(table([
           ["Finding", ({ row }) => findingBadge(row.finding), "tight"],
           ["Test", name, "stretch"],
           ["Repeats", ({ outcomes }) => h("span", { class: "marks" }, outcomes.map(mark)), "tight"],
@@ -139,25 +149,28 @@ function jobPage({ job, node, all }, { total, offset, limit, tests }) {
 
 function testPage({ job, node }, { row, outcomes, history }) {
   const testbeds = [...new Set(outcomes.map((each) => each.testbed))].sort();
-  const marksOn = (testbed) => h("span", { class: "marks" }, outcomes.filter((each) => each.testbed === testbed).map(mark));
+  const marksOn = (testbed) =>
+    h("span", { class: "marks" }, outcomes.filter((each) => each.testbed === testbed).map(mark));
   const waiver = row.waiver;
   return [
     h("p", {}, link({ job, node }, {}, `← ${job}`), muted(` on ${nodeName(node)}`)),
     h("section", { class: "card padded" },
       h("h2", { class: "run-title" }, row.test, " ", findingBadge(row.finding)),
-      h("p", {}, waiver && ["Known: ", waiver.reason, " (", ticket(waiver), waiver.until && `, until ${waiver.until}`, ")"]),
+      h("p", {},
+        waiver && [`Known: ${waiver.reason} (`, ticket(waiver), waiver.until && `, until ${waiver.until}`, ")"]),
       row.message && h("pre", { tabindex: 0 }, row.message)),
     h("div", { class: "columns" },
-      card("By testbed", null, table([["Testbed", (name) => name || "(unknown)", "tight"], ["Repeats", marksOn]], testbeds)),
-      card("Over campaigns", null, h("div", { class: "folding" }, table([
+      card("By testbed", null,
+        table([["Testbed", (name) => name || "(unknown)", "tight"], ["Repeats", marksOn]], testbeds)),
+      card("Over campaigns", null, folding(table([
         ["Campaign", (past) => [past.campaign, " ", muted(day(past.started_at))], "stretch"],
         ["Finding", (past) => findingBadge(past.finding), "tight"],
         ["Passed", (past) => past.passed, "number"],
         ["Failed", (past) => past.failed, "number"],
       ], history)))),
-    card("By repeat", null, h("div", { class: "folding" }, table([
+    card("By repeat", null, folding(table([
       ["Run", (each) => runLink(each.run), "tight"],
-      ["Outcome", (each) => (each.outcome ? badge(OUTCOMES[each.outcome][1], each.outcome) : muted("not run")), "tight"],
+      ["Outcome", ({ outcome }) => (outcome ? badge(OUTCOMES[outcome][1], outcome) : muted("not run")), "tight"],
       ["Testbed", (each) => each.testbed, "tight wide"],
       ["Message", (each) => each.message, "stretch"],
     ], outcomes))),

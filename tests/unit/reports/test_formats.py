@@ -140,7 +140,9 @@ def test_the_page_to_sign_tells_new_failures_from_old_known_and_flaky_ones(read)
         "flaky",
     ]
     assert page.tables["Waivers that excuse nothing"][1][0].startswith("w.yaml:3: ")
-    assert all(text in page.text for text in ("Sign-off: rc2", "build=7", "Not ready", "Unexcused: 3 failing tests."))
+    assert all(
+        text in page.text for text in ("Sign-off: rc2", "build=7", "Not ready", "2 failing tests; 1 flaky test.")
+    )
     assert not page.links
     assert not page.tags & {"script", "img", "em", "code", "s"}
 
