@@ -6,6 +6,7 @@ import click
 
 from hfr_celery import wording
 from hfr_celery.cli.output import coloured, plain, table
+from hfr_celery.cli.step_logs import log_lines
 from hfr_celery.core.labels import label
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
@@ -156,10 +157,7 @@ def _attempt_lines(attempt: AttemptView) -> Iterator[str]:
     for stage in attempt.stages:
         yield f"  {stage.name} steps: {stage.verdict if stage.ended else 'not ended'}"
         yield from (f"    {label}: {verdict}" for label, verdict in stage.steps if verdict is not Verdict.NOT_SET)
-        yield from (f"    | {line}" for line in stage.log)
-        for failure in stage.failures:
-            yield f"    Step {failure.label} ({failure.task}) ended with {failure.verdict}:"
-            yield from (f"    | {line}" for line in failure.log)
+        yield from (f"    {line}" for line in log_lines(stage.log, stage.failures))
         yield from (f"    file: {file}" for file in (stage.log_file, *stage.files) if file)
 
 

@@ -188,7 +188,8 @@ def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
 def _start_others(supervisor: Supervisor) -> None:
     supervisor.start(Role.EXPORT)
     supervisor.start(Role.BEAT)
-    if any(campaign.has_steps for campaign in supervisor.context.store.campaigns.current()):
+    context = supervisor.context
+    if context.settings.health_checks or any(campaign.has_steps for campaign in context.store.campaigns.current()):
         supervisor.start(Role.STEPS)
 
 

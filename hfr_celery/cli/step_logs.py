@@ -1,7 +1,10 @@
-"""Prints the whole logs of a run's steps."""
+"""Prints the logs of steps."""
+
+from collections.abc import Iterator, Sequence
 
 from hfr_celery.cli.output import say
 from hfr_celery.config.environment import Environment
+from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.errors import InputError
 from hfr_celery.service.queries.details import RunDetails
 from hfr_celery.service.queries.step_logs import whole_log
@@ -18,3 +21,10 @@ def print_whole_logs(environment: Environment, details: RunDetails) -> None:
             say(f"== attempt {hfr_id}, {stage} steps")
             while lines := file.readlines(_CHARACTERS_AT_ONCE):
                 say("".join(lines).removesuffix("\n").expandtabs())
+
+
+def log_lines(last_lines: Sequence[str], failures: Sequence[FailedStep]) -> Iterator[str]:
+    yield from (f"| {line}" for line in last_lines)
+    for failure in failures:
+        yield f"Step {failure.label} ({failure.task}) ended with {failure.verdict}:"
+        yield from (f"| {line}" for line in failure.log)

@@ -8,6 +8,7 @@ import click
 
 from hfr_celery import wording
 from hfr_celery.cli import options
+from hfr_celery.cli.health_check import check_testbed
 from hfr_celery.cli.output import confirm, plain, print_json, print_lines, say
 from hfr_celery.errors import HfrError, InputError
 
@@ -17,13 +18,16 @@ _AMOUNT = r"([0-9]{1,9}(?:\.[0-9]+)?) *([smhd]) *"
 
 @click.group()
 def testbed_command() -> None:
-    """List, hold, release and trust testbeds.
+    """List, hold, release, check and trust testbeds.
 
     \b
     Examples:
       hfr testbed list
       hfr testbed hold lf_2n_icx_testbed212 --reason "new NIC" --for 4h
     """
+
+
+testbed_command.add_command(check_testbed)
 
 
 @testbed_command.command("list")

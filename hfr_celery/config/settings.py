@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_va
 
 from hfr_celery.config.document import Document, read_document
 from hfr_celery.config.environment import DEFAULT_CONFIG, user_path
+from hfr_celery.config.health_checks import HealthCheckOrName
 from hfr_celery.config.quiet import Windows
 from hfr_celery.config.validation import FileModel, Name, VerdictName, any_case, validate
 from hfr_celery.core.model.policy import Policy
@@ -103,6 +104,8 @@ class Settings(FileModel):
     """How long a bad machine is held the first time; by default, this follows from settle_time. `off` holds none."""
     require_results: bool = True
     """Repeat an attempt that has no result, take out bad machines, and brake. With false, any failure is a result."""
+    health_checks: dict[Name, HealthCheckOrName] | None = None
+    """For each node, the test case that a machine must pass to return from an automatic hold."""
     notify: list[SecretStr] = Field(default_factory=list)
     """Apprise URLs to send notifications to."""
 
@@ -133,6 +136,7 @@ class Settings(FileModel):
             max_denials=self.max_gha_retries,
             verdict_on_error=self.verdict_on_error,
             slots=self.slots or {},
+            health_checks={node: check.settings for node, check in (self.health_checks or {}).items()},
             quiet_windows={node: [w.record for w in own] for node, own in (self.quiet_windows or {}).items() if own},
             require_results=self.require_results,
             holds_bad_machines=bool(self.auto_hold_minutes) or "auto_hold_minutes" not in self.model_fields_set,

@@ -1,12 +1,13 @@
 """Checks a plan with the files on this host, without the store."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from hfr_celery.config.environment import Environment
 from hfr_celery.config.settings import Settings, default_settings
 from hfr_celery.config.topology import TopologyFolder
+from hfr_celery.config.validation import nearest
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.reading import plan_document, raise_faults, read_batch
@@ -22,9 +23,24 @@ def read_local_batch(plan: Path | None, settings: Settings | None, params: Mappi
     except InputError as error:
         raise InputError(*error.faults, *faults) from None
     batch.faults += faults
+    if settings and settings.health_checks:
+        batch.faults += _health_check_faults(settings, nodes)
     if not settings:
         batch.warnings.append("there is no settings file, so the nodes are not checked against testbeds")
     return batch
+
+
+def _health_check_faults(settings: Settings, nodes: Collection[str] | None) -> Iterator[str]:
+    from hfr_celery.steps.library import Library
+
+    library = Library(Path(settings.dir_testcases))
+    for node, check in (settings.health_checks or {}).items():
+        if nodes is not None and node not in nodes:
+            yield f"the setting health_checks names the node '{node}', which has no testbed" + nearest(node, nodes)
+        try:
+            library.steps_of([check.test_case])
+        except InputError as error:
+            yield from (f"the health check of {node}: {fault}" for fault in error.faults)
 
 
 def check_against_github(batch: Batch, environment: Environment) -> None:

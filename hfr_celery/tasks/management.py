@@ -67,6 +67,13 @@ def resume_apply(context: ServiceContext) -> None:
     applying.finish_abandoned(context)
 
 
+@hint(Task.CHECK_HEALTH)
+def check_health(context: ServiceContext, machine: str) -> None:
+    from hfr_celery.service.stages import health_check
+
+    health_check.run_due_check(context, machine)
+
+
 @hint(Task.SWEEP)
 def sweep(context: ServiceContext) -> None:
     from hfr_celery.service.stages import runner

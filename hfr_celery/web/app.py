@@ -10,7 +10,7 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from hfr_celery.errors import HfrError, InputError
-from hfr_celery.web import answers, campaigns, downloads, findings, lab, monitoring, runs, step_logs
+from hfr_celery.web import answers, campaigns, downloads, findings, health_checks, lab, monitoring, runs, step_logs
 from hfr_celery.web.board import Board
 from hfr_celery.web.guard import Guard
 
@@ -21,7 +21,7 @@ def make_app(board: Board, token: str, *, on_loopback: bool) -> FastAPI:
     # FastAPI's own description is served below with the answers' schemas; its viewers would load from a CDN.
     app = FastAPI(openapi_url=None)
     app.state.board = board
-    for module in (lab, campaigns, runs, findings, downloads, step_logs, monitoring):
+    for module in (lab, campaigns, runs, findings, downloads, step_logs, health_checks, monitoring):
         app.include_router(module.router, responses=answers.REFUSALS)
 
     @app.get("/", include_in_schema=False)

@@ -22,10 +22,10 @@ _CHUNK = 2**18
 def download_step_log(board: TheBoard, run: NamedRun, hfr_id: str, stage: StageName) -> Response:
     if not (attempt := run.attempt(hfr_id)) or stage not in attempt.stages:
         raise HTTPException(404, f"run {run.number} has no such attempt, or it has no {stage} steps")
-    return _log_download(board, attempt.hfr_id, stage)
+    return log_download(board, attempt.hfr_id, stage)
 
 
-def _log_download(board: Board, execution_id: str, stage: str) -> Response:
+def log_download(board: Board, execution_id: str, stage: str) -> Response:
     with answers.looking_up():
         path = whole_log(board.context.environment, execution_id, stage)
     # A FileResponse would announce a length, and the log of a stage under way is still growing.

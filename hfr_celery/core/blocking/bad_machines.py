@@ -57,7 +57,7 @@ def end_holds_for(situation: Situation, attempts: list[Spoiled]) -> None:
     """These attempts failed through a wider fault, so the holds that came of them blamed the wrong thing."""
     began = min(spoiled.started_at for spoiled in attempts)
     for machine in {spoiled.machine for spoiled in attempts if spoiled.machine and not spoiled.is_explained}:
-        if (held := situation.hold_on(machine)) and held.is_automatic and held.since >= began:
+        if (held := situation.hold_on(machine)) and held.is_automatic and not held.check and held.since >= began:
             situation.set_hold(machine, None)
 
 

@@ -3,6 +3,7 @@
 from msgspec import field
 
 from hfr_celery.core.model.gaps import GapRule
+from hfr_celery.core.model.health_checks import CheckSettings
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.quiet import QuietWindow
 from hfr_celery.core.model.records import Record
@@ -25,6 +26,7 @@ class Policy(Record, omit_defaults=False):
     verdict_on_error: Verdict = Verdict.ERROR
     slots: dict[str, int] = field(default_factory=dict)  # as set; `slots_of` says where they apply
     log_url: str = ""
+    health_checks: dict[str, CheckSettings] = field(default_factory=dict)  # by node
     require_results: bool = True
     holds_bad_machines: bool = True
     first_hold: float | None = None  # of a bad machine; by default it follows from `settle_time`

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from hfr_celery.core.labels import unnamed_inputs
+from hfr_celery.core.model.health_checks import CheckResult
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Problem, TestbedStatus
 from hfr_celery.core.model.no_results import NoResult
@@ -63,6 +64,8 @@ class TestbedView(Struct):
     is_held: bool  # the hold's reservation is in place
     waiting_holds: list[Hold]  # for a later start, or for any machine of its node
     retired: bool
+    has_health_check: bool
+    last_check: CheckResult | None
     lock: str | None  # None if it has no host
     variables: dict[str, str]
 

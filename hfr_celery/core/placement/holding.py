@@ -8,6 +8,7 @@ from hfr_celery.core.model.holds import Hold, HoldPhase, Holds, WaitingHold
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.placement import health_checks
 
 _REMOVAL_MOMENT = 1  # seconds for which an empty directory may be the middle of `rm -r`
 
@@ -30,8 +31,11 @@ def advance(
     for name, hold in list(holds.placed.items()):
         machine = machines.get(name)
         if hold.until is not None and hold.until <= now:
-            del holds.placed[name]
-        elif machine and machine.reservation and hold_file in machine.reservation.files:
+            if not (successor := health_checks.after_expiry(hold, name, lab, policy, now)):
+                del holds.placed[name]
+                continue
+            hold = holds.placed[name] = successor
+        if machine and machine.reservation and hold_file in machine.reservation.files:
             holds.placed[name] = _in_place(hold, machine, now) if machine.problem is None else hold
         elif machine and hold.node and hold.granted_at is None and not machine.is_free:
             holds.waiting.append(WaitingHold(holds.placed.pop(name)))  # somebody was quicker; another may do

@@ -86,6 +86,8 @@ def end_hold(context: ServiceContext, name: str, since: float | None = None) -> 
             return first.hold
         return None
 
+    if testbed:
+        context.store.health_checks.let_in(testbed.machine)  # first, or a tick could hold it again
     if ended := context.store.orders.change_holds(end):
         context.send(Task.SCHEDULE, node=node)
     return ended

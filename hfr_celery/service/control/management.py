@@ -11,7 +11,7 @@ from hfr_celery.queues import Role, Task
 from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import assessing, leftovers, scheduler
+from hfr_celery.service.control import assessing, health_checks, leftovers, scheduler
 from hfr_celery.service.github import calls
 
 
@@ -26,6 +26,7 @@ def tick(context: ServiceContext, *, extra: bool = False) -> None:
     machines = store.lab.machines(lab.on_machine)
     _clear_orphaned_locks(context, lab)
     _check_runs(context, lab, machines, conditions)
+    health_checks.tend(context, lab, machines, conditions)
     if conditions.brakes or store.learning.is_assessment_due():
         assessing.assess(context)
     tally = store.runs.workload().by_node

@@ -13,6 +13,7 @@ from hfr_celery.core.model.views import RunView, TestbedView, run_view
 from hfr_celery.service.queries import alerts, quiet, result_alerts, waiting
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.service.queries.campaigns import CampaignReader, CampaignView, campaign_view, current_campaigns
+from hfr_celery.service.queries.health_checks import check_alerts
 from hfr_celery.service.queries.testbeds import testbed_views
 from hfr_celery.store.connection import Store
 
@@ -66,6 +67,7 @@ def overview(
         *alerts.of_nodes(tally, testbeds, conditions),
         *alerts.of_testbeds(testbeds, all_active, conditions),
         *quiet.alerts(store, conditions),
+        *check_alerts(store, testbeds, conditions),
         *alerts.of_runs(active, conditions),
         *result_alerts.of_overruns(store, active, conditions),
         *result_alerts.of_missing_results(tally),

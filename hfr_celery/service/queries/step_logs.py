@@ -1,9 +1,11 @@
-"""Finds the whole logs of a run's steps."""
+"""Finds the whole logs of a run's steps, and of health checks."""
 
 from pathlib import Path
 
 from hfr_celery.config.environment import Environment
 from hfr_celery.errors import InputError
+
+HEALTH_CHECK = "check"  # stands for the stage in the name of a health check's log
 
 
 def results_folder(environment: Environment, execution_id: str) -> Path:

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from hfr_celery.core.lifecycle.job_files import is_reserved_by
-from hfr_celery.core.model.machines import Machine
+from hfr_celery.core.model.machines import Machine, OwnFiles, Reservation
 from hfr_celery.core.model.views import TestbedView
+from hfr_celery.core.placement.health_checks import checks_of
 from hfr_celery.store.connection import Store
 
 
@@ -14,6 +15,8 @@ def testbed_views(store: Store) -> list[TestbedView]:
     ended = store.lab.ended_jobs_on(machines)
     numbers = _runs_on(store, machines, locks)
     waiting = sorted(holds.waiting, key=lambda waiting: waiting.due_at)
+    policy = store.control.conditions().policy
+    check_results = store.health_checks.results() if policy.health_checks else {}
     views = []
     for testbed in lab.testbeds:
         name = testbed.machine
@@ -41,6 +44,8 @@ def testbed_views(store: Store) -> list[TestbedView]:
                 ],
                 is_held=bool(reservation and own_files.hold in reservation.files),
                 retired=testbed.retired,
+                has_health_check=bool(checks_of(name, lab, policy)),
+                last_check=check_results.get(name),
                 lock=testbed.lock if testbed.host else None,
                 variables=testbed.variables,
             )
@@ -50,7 +55,11 @@ def testbed_views(store: Store) -> list[TestbedView]:
 
 def _runs_on(store: Store, machines: Mapping[str, Machine], locks: Mapping[str, str]) -> dict[str, int]:
     """By machine, the run of ours that has reserved or pre-reserved it."""
-    ids = {name: (m.reservation and m.reservation.github_id) or locks.get(name) for name, m in machines.items()}
+    own_files = store.lab.own_files()
+    ids = {
+        name: _holders_id(m.reservation, own_files) if m.reservation else locks.get(name)
+        for name, m in machines.items()
+    }
     numbers = store.runs.numbers_of([found for found in ids.values() if found])
     by_file = [number for found, number in numbers.items() if isinstance(found, int)]
     runs, on = {run.number: run for run in store.runs.each(by_file)}, {}
@@ -61,3 +70,8 @@ def _runs_on(store: Store, machines: Mapping[str, Machine], locks: Mapping[str, 
         if number:
             on[name] = number
     return on
+
+
+def _holders_id(reservation: Reservation, own_files: OwnFiles) -> int | str | None:
+    """The id of the run that has made the reservation. A run that has only a lock on the machine is not its holder."""
+    return next(filter(None, map(own_files.hfr_id_in, reservation.files)), reservation.github_id)

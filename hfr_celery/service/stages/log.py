@@ -2,21 +2,21 @@
 
 import threading
 from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
 from hfr_celery.core.model.steps import FailedStep
-from hfr_celery.store.step_logs import StepLogs
 
 _LINES_KEPT, _LINE_LENGTH = 200, 500
 _FIRST_FAILURES, _LAST_FAILURES = 5, 5  # a loop can fail on every pass, and the first failure often causes the rest
 
 
 class StageLog:
-    def __init__(self, path: Path, store: StepLogs, execution_id: str, stage: str) -> None:
-        self.path = path
-        self._store, self._execution_id, self._stage = store, execution_id, stage
+    def __init__(self, path: Path, save: Callable[[Sequence[str], Sequence[FailedStep]], None]) -> None:
+        """`save` puts the last lines and the failures into Redis."""
+        self.path, self._save = path, save
         self._tail: deque[str] = deque(maxlen=_LINES_KEPT)
         self._failures: list[FailedStep] = []
         self._changes = self._shared_changes = 0
@@ -40,12 +40,12 @@ class StageLog:
             self._changes += 1
 
     def share(self) -> None:
-        """Put the last lines and the failures into Redis, if they have changed."""
+        """Save the last lines and the failures, if they have changed."""
         with self._sharing:
             with self._lock:
                 changes, lines, failures = self._changes, list(self._tail), list(self._failures)
             if changes > self._shared_changes:
-                self._store.save(self._execution_id, self._stage, lines, failures)
+                self._save(lines, failures)
                 self._shared_changes = changes
 
     def close(self) -> None:

@@ -5,6 +5,7 @@ import shutil
 import time
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 
 from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
@@ -13,7 +14,6 @@ from hfr_celery.core.lifecycle.lost_reservations import how_lost
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName
 from hfr_celery.core.templating.expansion import expand
-from hfr_celery.core.templating.secrecy import secret_values
 from hfr_celery.errors import HfrError
 from hfr_celery.queues import STAGES_AT_ONCE, Role
 from hfr_celery.service.campaigns import finishing
@@ -21,12 +21,13 @@ from hfr_celery.service.changes import update
 from hfr_celery.service.collecting.inbox import Inbox
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import calls
-from hfr_celery.service.queries.step_logs import log_path, results_folder
+from hfr_celery.service.queries.step_logs import log_path
+from hfr_celery.service.stages.jobs import make_job
 from hfr_celery.service.stages.leasing import LeaseHolder
 from hfr_celery.service.stages.log import StageLog
 from hfr_celery.service.stages.testbed import testbed_file_of
 from hfr_celery.service.stages.variables import load_program, placed_variables, scope_of, stored_values, temp_root
-from hfr_celery.steps.engine import Job, execute
+from hfr_celery.steps.engine import execute
 
 
 def run_due_stage(context: ServiceContext, number: int) -> None:
@@ -65,10 +66,9 @@ class _StageRun:
         self, context: ServiceContext, worker: str, holder: LeaseHolder, run: Run, attempt: Attempt, name: StageName
     ) -> None:
         self._context, self._worker, self._run, self._attempt, self._name = context, worker, run, attempt, name
-        self._folder = results_folder(context.environment, attempt.hfr_id)
         self._temp = temp_root(context) / attempt.hfr_id
         path = log_path(context.environment, attempt.hfr_id, name)
-        self._log = StageLog(path, context.store.runs.step_logs, attempt.hfr_id, name)
+        self._log = StageLog(path, partial(context.store.runs.step_logs.save, attempt.hfr_id, name))
         self._inbox = Inbox(context.environment, attempt.hfr_id)
         self._holder = holder
         self._deadline: float | None = None  # the end of an experiment's ReservationTime
@@ -96,27 +96,12 @@ class _StageRun:
             self._deadline = program.time_limit and time.monotonic() + program.time_limit
             is_before = self._name is StageName.BEFORE
             placed = {} if is_before else placed_variables(context, self._run, self._attempt)
-            file = testbed_file_of(context, self._attempt)
-            testbed_secrets = file.secret_variables if file else {}
+            file = testbed_file_of(context, self._attempt.testbed, self._attempt.machine)
             self._inbox.begin()
-            job = Job(
-                variables={**scope.variables, **placed, **testbed_secrets},
-                params=scope.params,
-                published=scope.published,
-                settings=context.settings,
-                temp_folder=self._temp,
-                results_folder=self._folder,
-                host_keys=lambda: context.store.host_keys,
-                known_hosts=context.environment.known_hosts,
-                testbed_login=file.login if file else None,
-                cancel=self._holder.cancel,
-                kill=self._holder.kill,
-                lease=self._holder.lease,
-                log=self._log.add,
-                on_failure=self._log.add_failure,
-                keep_tests=self._inbox.add if self._run.spec.results and not is_before else lambda _: None,
-                secrets=secret_values(program.secret_inputs | testbed_secrets),
-            )
+            scope = replace(scope, variables={**scope.variables, **placed})
+            job = make_job(context, self._attempt.hfr_id, scope, self._temp, file, self._holder, self._log)
+            if self._run.spec.results and not is_before:
+                job = replace(job, keep_tests=self._inbox.add)
             outcome = execute([Step.model_validate(step) for step in program.steps[self._name]], job)
             result.verdict, result.steps = outcome.verdict, outcome.steps[-100:]
             result.files = list(map(str, outcome.files))

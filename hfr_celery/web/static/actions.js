@@ -71,6 +71,10 @@ export const actions = {
     await change(done, "POST", holdPath(any ? node : testbed), order);
   },
 
+  async checkHealth({ testbed }) {
+    await change(`${testbed} is checked as soon as it is free.`, "POST", `testbeds/${encodeURIComponent(testbed)}/check`);
+  },
+
   // A plain link could not carry the token.
   async download({ path }) {
     byId("downloads").open = false;

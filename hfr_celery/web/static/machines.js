@@ -1,5 +1,6 @@
 // Each machine, with who has it and since when.
 
+import { checkLine } from "./check.js";
 import { h } from "./dom.js";
 import { badge, button, empty, muted, prose, runLink, table } from "./parts.js";
 import { exactMoment, moment, span } from "./words.js";
@@ -25,7 +26,7 @@ export function machineTable({ testbeds, now }) {
   return table(
     [
       ["Testbed", names, "tight"],
-      ["Who has it", ([testbed]) => holder(testbed), "stretch"],
+      ["Who has it", ([testbed]) => [holder(testbed), checkLine(testbed, now)], "stretch"],
       ["For", since, "number"],
       [h("span", { class: "unseen" }, "Hold"), ([testbed]) => holdButton(testbed), "number"],
     ],

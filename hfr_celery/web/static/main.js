@@ -3,6 +3,7 @@
 import { actions, tell } from "./actions.js";
 import { read } from "./api.js";
 import { showCampaignChoices } from "./campaigns.js";
+import { checkPage } from "./check.js";
 import { byId, h, show } from "./dom.js";
 import { machineTable } from "./machines.js";
 import { nodeTable } from "./nodes.js";
@@ -22,6 +23,7 @@ let shownAt = null;
 let hasAskedForToken = false;
 
 const chosenRun = () => location.hash.match(/^#\/runs\/(\d+)$/)?.[1];
+const chosenCheck = () => location.hash.match(/^#\/checks\/([^/]+)$/)?.[1];
 
 async function showBoard(status) {
   showNodeChoices(status);
@@ -56,11 +58,21 @@ async function showResults() {
   }
 }
 
+async function showCheck(status, testbed) {
+  try {
+    show(byId("run"), checkPage(await read(`testbeds/${testbed}/check`), status.now));
+  } catch (refusal) {
+    if (refusal.status !== 404) throw refusal;
+    show(byId("run"), backLink(), empty("There is no such testbed."));
+  }
+}
+
 async function showAll() {
   const run = chosenRun();
-  const view = run ? "run" : location.hash.startsWith("#/results") ? "results" : "board";
+  const check = chosenCheck();
+  const view = run || check ? "run" : location.hash.startsWith("#/results") ? "results" : "board";
   const [status] = await Promise.all([read("status"), read("campaigns").then(showCampaignChoices)]);
-  await { board: showBoard, run: showRun, results: showResults }[view](status, run);
+  await { board: showBoard, run: run ? showRun : showCheck, results: showResults }[view](status, run ?? check);
   show(byId("alerts"), alertList(status));
   show(byId("controls"), dispatchControls(status));
   const { states, total } = status.progress;
