@@ -21,6 +21,7 @@ class Task(StrEnum):
     ADVANCE = "hfr.advance"
     FOLLOW = "hfr.follow"
     ASSESS = "hfr.assess"
+    SURVEY = "hfr.survey"
     SEARCH = "hfr.search"
     PROBE = "hfr.probe"
     CLEAR_LEFTOVERS = "hfr.clear_leftovers"

@@ -12,6 +12,7 @@ from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import WorkflowRun
 from hfr_celery.github.endings import read_ending
 from hfr_celery.github.errors import RefusedError, UnavailableError
+from hfr_celery.github.run_list import RunList, RunPage
 from hfr_celery.github.tokens import tokens_for
 from hfr_celery.github.transport import Transport, decoded, server_time
 
@@ -33,10 +34,6 @@ class _Dispatched(msgspec.Struct):
     html_url: str | None = None
 
 
-class _Page(msgspec.Struct):
-    workflow_runs: list[WorkflowRun]
-
-
 class Reading(NamedTuple):
     run: WorkflowRun | None  # None: unchanged since the ETag
     etag: str
@@ -50,6 +47,7 @@ class Listed(NamedTuple):
 class GitHub:
     def __init__(self, transport: Transport) -> None:
         self.transport = transport
+        self.run_list = RunList(transport)
         self._request = transport.request
 
     def default_branch(self) -> str:
@@ -85,10 +83,15 @@ class GitHub:
         return read_ending(self.transport, github_id)
 
     def cancel(self, github_id: int, *, force: bool) -> bool:
-        """Whether GitHub took the request. It does not for a run that is over, or not yet properly queued."""
+        """Whether GitHub took the request. It does not for a run that is over, or not yet properly queued.
+
+        Raises a RefusedError if the token may not cancel.
+        """
         try:
             self._request("POST", f"/actions/runs/{github_id}/{'force-cancel' if force else 'cancel'}")
-        except RefusedError:
+        except RefusedError as error:
+            if error.status == 403:
+                raise
             return False
         return True
 
@@ -106,14 +109,14 @@ class GitHub:
         asked_at = None
         for reply in self.transport.pages("/actions/runs", per_page):
             asked_at = asked_at or server_time(reply)
-            listed = [Listed(run, asked_at - _created(run)) for run in decoded(reply, _Page).workflow_runs]
+            listed = [Listed(run, asked_at - _created(run)) for run in decoded(reply, RunPage).workflow_runs]
             yield from listed
             if not listed or listed[-1].age > seconds + _SEARCH_MARGIN:
                 return
 
     def probe(self) -> None:
         """Raises unless the repository's runs can be read."""
-        decoded(self._request("GET", "/actions/runs", params={"per_page": 1}), _Page)
+        decoded(self._request("GET", "/actions/runs", params={"per_page": 1}), RunPage)
 
 
 def connect(environment: Environment, before_request: Callable[[], None] = lambda: None) -> GitHub:

@@ -14,6 +14,8 @@ from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, StageName, Sta
 
 _SHORTEST_PAUSE, _PAUSE_GROWTH = 0.3, 0.25
 
+_FORBIDDEN_PAUSE = 60  # between cancels that the token may not make, which take turns from dispatches
+
 
 class Call(Enum):
     DISPATCH = auto()
@@ -35,14 +37,23 @@ def next_action(run: Run, conditions: Conditions) -> Action | None:
     for attempt in run.all_attempts():
         if attempt.github is None or attempt.ended_at is not None:
             continue
-        stop = attempt.stop
-        if stop and stop.asked_at is None:
+        if attempt.stop and _is_cancel_due(attempt.stop, conditions):  # first, as reads may keep failing
             return Action(Call.CANCEL, attempt)
-        if attempt.read_after < conditions.ticked_at or (next_hurried_read(attempt) or inf) <= conditions.now:
+        if is_read_due(attempt, conditions) or (next_hurried_read(attempt) or inf) <= conditions.now:
             return Action(Call.READ, attempt)
-        if stop and not stop.accepted and (stop.asked_at or 0) < conditions.ticked_at:
-            return Action(Call.CANCEL, attempt)
     return None
+
+
+def is_read_due(attempt: Attempt, conditions: Conditions) -> bool:
+    """It has not been read on this tick."""
+    return attempt.github is not None and attempt.ended_at is None and attempt.read_after < conditions.ticked_at
+
+
+def _is_cancel_due(stop: Stop, conditions: Conditions) -> bool:
+    if stop.asked_at is None:
+        return True
+    pause = min(conditions.policy.settle_time, _FORBIDDEN_PAUSE) if stop.forbidden else 0
+    return not stop.accepted and stop.asked_at + pause < conditions.ticked_at
 
 
 def hurry(attempt: Attempt, now: float) -> None:

@@ -105,14 +105,29 @@ def request_failed(run: Run, attempt: Attempt, conditions: Conditions, message: 
         _press_cancel(run, attempt, conditions)
 
 
+def read_failed(run: Run, attempt: Attempt, conditions: Conditions, message: str) -> None:
+    """It has had its turn on this tick, so it does not go ahead of the other runs on the next."""
+    attempt.read_after = conditions.now
+    request_failed(run, attempt, conditions, message)
+
+
+def cancel_forbidden(run: Run, attempt: Attempt, conditions: Conditions, message: str) -> None:
+    """The run has not been asked to stop, so it is neither forced nor given up."""
+    if not (stop := attempt.stop) or attempt.ended_at is not None:
+        return
+    if not stop.forbidden:
+        states.note(run, conditions.now, f"GitHub refuses to cancel it: {message}", attempt)
+    stop.forbidden, stop.asked_at, stop.accepted, stop.answered_for = True, conditions.now, False, Stopwatch()
+
+
 def cancel_answered(run: Run, attempt: Attempt, forcing: bool, accepted: bool, now: float) -> None:
     stop = attempt.stop
     if stop is None or stop.forcing != forcing or attempt.ended_at is not None:
         return
-    if stop.asked_at is None:
+    if stop.asked_at is None or stop.forbidden:
         stop.answered_for.look(now, None)
         states.note(run, now, f"asked GitHub to {'force-cancel' if forcing else 'cancel'}: {stop.reason}", attempt)
-    stop.asked_at, stop.accepted = now, accepted
+    stop.asked_at, stop.accepted, stop.forbidden = now, accepted, False
 
 
 def _begin_running(run: Run, attempt: Attempt, now: float, reason: str) -> None:
@@ -134,6 +149,7 @@ def _press_cancel(run: Run, attempt: Attempt, conditions: Conditions) -> None:
     if (
         not stop
         or stop.asked_at is None
+        or stop.forbidden
         or stop.answered_for.look(conditions.now, conditions.github_up_since) < conditions.policy.settle_time
     ):
         return

@@ -173,6 +173,7 @@ class Stop(Record):
     forcing: bool = False  # a plain cancel has not worked
     asked_at: float | None = None  # when GitHub last answered the request
     accepted: bool = False  # GitHub took that request, which does not mean that the run has ended
+    forbidden: bool = False  # GitHub answered that request with a 403
     answered_for: Stopwatch = field(default_factory=Stopwatch)  # how long the run has gone on since
 
     @property

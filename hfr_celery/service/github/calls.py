@@ -9,7 +9,9 @@ from hfr_celery.core.lifecycle import actions, collecting, following, stages
 from hfr_celery.core.lifecycle.actions import Action, Call
 from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.github.client import Reading
 from hfr_celery.github.errors import RefusedError, UnavailableError
+from hfr_celery.github.run_list import FEW_RUNS
 from hfr_celery.queues import COLLECTIONS, READS, WRITES, CallPool, Task
 from hfr_celery.service.changes import update, update_attempt
 from hfr_celery.service.context import ServiceContext
@@ -21,16 +23,24 @@ log = logging.getLogger(__name__)
 POOLS = {pool.name: pool for pool in (READS, WRITES)}
 
 
-def offer(context: ServiceContext, runs: Iterable[Run], conditions: Conditions) -> None:
+def offer(context: ServiceContext, runs: Iterable[Run], conditions: Conditions, *, may_survey: bool = True) -> None:
     """Hand whatever is due for these runs to other tasks."""
     due: dict[CallPool, dict[int, int]] = {READS: {}, WRITES: {}, COLLECTIONS: {}}
+    routine: set[int] = set()  # due only for their read on this tick
     for run in runs:
         if action := actions.next_action(run, conditions):
-            due[_pool_of(action)][run.number] = run.rank
+            # The run that was read longest ago goes first, so a slow GitHub leaves none unread.
+            rank = round(action.attempt.read_after * 1000) if action.call is Call.READ else run.rank
+            due[_pool_of(action)][run.number] = rank
+            if action.call is Call.READ and action.attempt.hurry_since is None:
+                routine.add(run.number)
         if collecting.due(run, conditions):
             due[COLLECTIONS][run.number] = run.rank
         if stages.due(run):
             context.send_periodic(Task.RUN_STEPS, run=run.number)
+    if may_survey and len(routine) > FEW_RUNS:
+        due[READS] = {number: rank for number, rank in due[READS].items() if number not in routine}
+        context.send(Task.SURVEY)
     for pool, ranks in due.items():
         if ranks:
             context.store.control.add_due(pool.name, ranks)
@@ -95,8 +105,8 @@ def _make(context: ServiceContext, run: Run, action: Action) -> bool:
     except availability.FAILURES as error:
         if availability.note_failure(context, error):
             log.warning("run %d: %s; the next tick tries again", run.number, error)
-            failed = partial(following.request_failed, message=str(error))
-            update_attempt(context, run.number, action.attempt.hfr_id, failed)
+            failed = following.read_failed if action.call is Call.READ else following.request_failed
+            update_attempt(context, run.number, action.attempt.hfr_id, partial(failed, message=str(error)))
             return False
     return True
 
@@ -107,7 +117,12 @@ def _pool_of(action: Action) -> CallPool:
 
 def _read(context: ServiceContext, run: Run, known: Attempt) -> None:
     assert known.github
-    answer = availability.read_run(context, known.github.id, known.etag)
+    record_answer(context, run, known, availability.read_run(context, known.github.id, known.etag))
+
+
+def record_answer(context: ServiceContext, run: Run, known: Attempt, answer: Reading | None) -> None:
+    """`known` is the attempt as it was before GitHub was asked. No answer means that GitHub denies the run."""
+    assert known.github
     report = answer and (answer.run or known.github)
     ending = _ending(context, report.id) if report and following.needs_ending(report) else None
     stays = context.store.lab.stays([known.github.id]).get(known.github.id, [])
@@ -133,6 +148,10 @@ def _cancel(context: ServiceContext, run: Run, known: Attempt) -> None:
         return
     try:
         accepted = context.github.cancel(known.github.id, force=forcing)
+    except RefusedError as error:
+        log.warning("run %d cannot be cancelled: %s", run.number, error)
+        update_attempt(context, run.number, known.hfr_id, partial(following.cancel_forbidden, message=error.message))
+        return
     except UnavailableError as error:
         if not availability.note_failure(context, error):
             raise

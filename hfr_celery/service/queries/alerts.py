@@ -16,6 +16,7 @@ from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.queues import Role
 from hfr_celery.service.campaigns import finishing
+from hfr_celery.service.queries.github_waits import overdue_waits
 from hfr_celery.store.connection import Store
 
 STOPPED = "stopped"  # the key of the alert that no worker is managing the campaign
@@ -104,6 +105,8 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
 
 
 def of_runs(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
+    for key, text in overdue_waits(active, conditions):
+        yield Alert(key, text, True, True)
     for run in active:
         if run.current and (stuck := _why_stuck(run, run.current, conditions)):
             yield Alert(

@@ -12,6 +12,7 @@ from hfr_celery.core.model.machines import TestbedStatus
 from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.queues import RunQueue
+from hfr_celery.service.queries.github_waits import wait_of
 from hfr_celery.service.queries.testbeds import testbed_views
 from hfr_celery.store.connection import Store
 
@@ -89,6 +90,8 @@ def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:
         return f"GitHub to answer about it: {attempt.trouble.message}"
     if attempt.github is None:
         return f"its run to show in GitHub's list, sought for {wording.span(attempt.unseen_for.elapsed)} so far"
+    if wait := wait_of(attempt):
+        return wait.value.what
     if attempt.stop:
         return f"GitHub to {'force-cancel' if attempt.stop.forcing else 'cancel'} it: {attempt.stop.reason}"
     if attempt.denials:
