@@ -90,10 +90,9 @@ def _shows_changes(seen: "Preview") -> bool:
 
 
 def _summary(seen: "Preview") -> dict[str, Any]:
-    counts = Counter[str](edit.kind for edit in seen.difference.edits)
     return {
         "added": len(seen.difference.added),
-        **{kind: counts[kind] for kind in _HEADINGS},
+        **{kind: len(_edits(seen, kind)) for kind in _HEADINGS},
         "deadline": seen.after.deadline,
     }
 
@@ -112,7 +111,7 @@ def _lines(seen: "Preview") -> Iterator[str]:
             yield f"Parameter {key}: {before.params.get(key, '(not set)')} -> {after.params.get(key, '(not set)')}"
     yield from _listed("To be added", [wanted.spec for wanted in difference.added])
     for kind, heading in _HEADINGS.items():
-        edits = [edit for edit in difference.edits if edit.kind == kind]
+        edits = _edits(seen, kind)
         specs = [edit.wanted.spec if edit.wanted else edit.run.spec for edit in edits]
         yield from _listed(heading, specs, map(_priorities, edits))
     if (old := before.deadline if before else None) != after.deadline:
@@ -123,8 +122,17 @@ def _lines(seen: "Preview") -> Iterator[str]:
         yield f"Finished or under way, so counted although not planned: {wording.counted(difference.unplanned, 'run')}"
 
 
+def _edits(seen: "Preview", kind: str) -> list["Edit"]:
+    """A run that gets both new values and another priority is of both kinds."""
+    return [e for e in seen.difference.edits if e.kind == kind or (kind == "reprioritised" and _changes_priority(e))]
+
+
+def _changes_priority(edit: "Edit") -> bool:
+    return edit.wanted is not None and edit.run.state == "queued" and edit.run.prio != edit.wanted.prio
+
+
 def _priorities(edit: "Edit") -> str:
-    return f" (priority {edit.run.prio} -> {edit.wanted.prio})" if edit.wanted and edit.kind == "reprioritised" else ""
+    return f" (priority {edit.run.prio} -> {edit.wanted.prio})" if edit.wanted and _changes_priority(edit) else ""
 
 
 def _listed(heading: str, specs: Sequence["Spec"], notes: Iterable[str] = ()) -> Iterator[str]:

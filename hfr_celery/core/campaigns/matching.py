@@ -49,9 +49,9 @@ class WorkKeys:
 
 
 def is_as_wanted(run: Run, wanted: Wanted) -> bool:
-    """A program with secrets gets a new key at every reading, which is no change."""
+    """A program's key changes with parameters that the run does not use, and at every reading if it has secrets."""
     spec = wanted.spec
-    if run.spec.program != spec.program and run.spec.program_digest == spec.program_digest:
+    if run.spec.program and (run.spec.program_digest == spec.program_digest or not spec.late_inputs):
         spec = replace(spec, program=run.spec.program)
     return run.prio == wanted.prio and run.spec == spec
 
@@ -82,7 +82,7 @@ def pair(runs: Sequence[Run], plan: Sequence[Wanted]) -> tuple[list[Pair], list[
 
 
 def _terms(item: Run | Wanted) -> Hashable:
-    return (item.prio, encode(replace(item.spec, program=item.spec.program_digest), order="sorted"))
+    return (item.prio, encode(replace(item.spec, program=""), order="sorted"))
 
 
 # Queued runs choose first, since only they follow the plan in everything.

@@ -175,3 +175,20 @@ def test_an_apply_does_not_withdraw_what_was_added_after_its_preview(make_engine
 def test_a_bad_gate_or_name_is_refused_with_its_line(make_engine, entries, more, cause):
     with pytest.raises(InputError, match=rf"run_conf.yaml:\d+: .*{cause}"):
         make_engine().submit(*entries, **more)
+
+
+def test_a_new_value_touches_only_the_runs_that_use_it(make_engine):
+    say_build = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Params.build]"}}]
+    entries = (
+        entry(note="v-@[Params.build]"),
+        entry(suite="#b", after=say_build),
+        entry(suite="#c", after=SAY),
+        entry(suite="#d"),
+    )
+    engine = make_engine()
+    engine.submit(*entries, descriptor={"Parameters": {"build": "rc1", "token": "s3cret-value"}})
+    for changed in ([1, 2], []):
+        batch, seen = preview(engine, *entries, descriptor={"Parameters": {"build": "rc2", "token": "s3cret-value"}})
+        assert (sorted(edit.run.number for edit in seen.difference.edits), seen.difference.added) == (changed, [])
+        applying.apply(engine.context, batch, seen)
+    assert engine.store.campaigns.current()[0].params == {"build": "rc2", "token": "***"}
