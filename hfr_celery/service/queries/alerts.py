@@ -81,7 +81,9 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
     for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
         name, age = testbed.name, conditions.now - (testbed.since or conditions.now)
         is_long = age > conditions.policy.settle_time
-        if (hold := testbed.hold) and hold.granted_at is not None:
+        if (hold := testbed.hold) and hold.check and hold.is_automatic and not testbed.problem:
+            continue  # a routine check is no news, and a failed one has an alert of its own
+        if hold and hold.granted_at is not None:
             text = f"{name} is {wording.hold(hold)}"
             yield Alert(f"hold {testbed.machine} {hold.since}", text, False, notify=hold.is_persons)
         if hold and hold.is_persons and (hold.granted_at is not None or testbed.problem_kind):
