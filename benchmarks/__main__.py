@@ -12,6 +12,7 @@ from benchmarks import (
     forecast,
     result_files,
     sizes,
+    slow_github,
     steps,
     troubled,
 )
@@ -29,6 +30,7 @@ ALL = FOR_ANY_MANAGER | {
     "steps": steps.figures,
     "result_files": result_files.figures,
     "findings": findings.figures,
+    "slow_github": slow_github.figures,
     "endurance": endurance.figures,
 }
 

@@ -1,6 +1,5 @@
 """Times, numbers and forecasts as people read them."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
@@ -30,11 +29,6 @@ def day(timestamp: float) -> str:
 
 def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")
-
-
-def distinguishing_inputs(name: str, inputs: Mapping[str, str]) -> str:
-    """Those that the name does not already show."""
-    return " ".join(f"{key}={value}" for key, value in inputs.items() if value.removeprefix("rls") not in name)
 
 
 def change(source: str | None, target: str) -> str:

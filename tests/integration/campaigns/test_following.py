@@ -36,15 +36,16 @@ def test_many_runs_are_followed_with_a_few_requests_on_each_tick(make_engine):
 
 
 @pytest.mark.parametrize("trouble", ["buried", "failing"])
-def test_runs_that_the_list_does_not_show_are_read_by_id(make_engine, trouble):
+def test_runs_that_the_list_does_not_show_are_read_by_id_in_turn(make_engine, trouble):
     engine = with_many_running(make_engine)
     if trouble == "buried":
         engine.lab.jobs.add_other_runs(700)
     else:
         engine.lab.github.faults.failing_urls = "per_page=100"
-    for job in engine.lab.jobs:
-        job.finish()
-    assert {run.verdict for run in engine.finish()} == {"Pass"}
+    engine.lab.github.faults.latency = 0.3  # a tick has time for a quarter of the reads
+    engine.pass_ticks(2)
+    engine.lab.jobs.runs[engine.run(MANY).current.github.id].finish()
+    assert engine.reaches("finished", MANY).verdict == "Pass"
 
 
 def test_a_cancel_that_is_forbidden_is_told_and_the_run_is_not_given_up(make_engine, caplog):
