@@ -20,6 +20,7 @@ class Task(StrEnum):
     TRANSITION = "hfr.transition"
     ADVANCE = "hfr.advance"
     FOLLOW = "hfr.follow"
+    LOOK_OUT = "hfr.look_out"
     ASSESS = "hfr.assess"
     SURVEY = "hfr.survey"
     SEARCH = "hfr.search"

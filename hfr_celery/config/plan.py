@@ -99,6 +99,10 @@ class Entry(FileModel):
     needs: Annotated[list[Name], _OneOrMore, OrEmptyList] = Field(default_factory=list)
     """Its runs start only when all runs of the entries with these ids have passed."""
     params: Annotated[Params, _OrDefault] = Field(default_factory=lambda: Params.model_validate({}))
+    testbed: Annotated[list[Name], _OneOrMore, OrEmptyList] = Field(default_factory=list)
+    """Its runs use only these testbeds. For experiments, and workflows with a `testbed_input`."""
+    avoid: Annotated[list[Name], _OneOrMore, OrEmptyList] = Field(default_factory=list)
+    """Its runs keep off these testbeds. For experiments, and workflows with a `testbed_input`."""
     descriptor: DescriptorOrPath | None = None
     """Overrides the plan's descriptor; or the path of an ELCM descriptor."""
     results: Results | None = None
@@ -141,6 +145,8 @@ class WorkflowParameters(FileModel):
     """Inputs that every run must give."""
     id_input: Name | None = None
     """The input that gets the hfr_id, if it is neither my_run_id nor hfr_run_id."""
+    testbed_input: Name | None = None
+    """HFR reserves a testbed for each run, and sends its name in this input. Without it, the job picks its own."""
     before: Steps = Field(default_factory=list)
     """Run for each run, ahead of its own."""
     after: Steps = Field(default_factory=list)

@@ -12,6 +12,7 @@ from hfr_celery.config.environment import DEFAULT_CONFIG, user_path
 from hfr_celery.config.health_checks import HealthCheckOrName
 from hfr_celery.config.quiet import Windows
 from hfr_celery.config.validation import FileModel, Name, VerdictName, any_case, validate
+from hfr_celery.core.model.gaps import GapRule
 from hfr_celery.core.model.policy import Policy
 
 _DEFAULT = Policy()
@@ -102,6 +103,10 @@ class Settings(FileModel):
     tap: Tap = Field(default_factory=lambda: Tap.model_validate({}), alias="Tap")
     auto_hold_minutes: PositiveOrOff = None
     """How long a bad machine is held the first time; by default, this follows from settle_time. `off` holds none."""
+    gap_after_hours: PositiveOrOff = _DEFAULT.gaps.after and _DEFAULT.gaps.after / 3600
+    """After HFR has had a machine reserved for so long, it leaves it free for other people's jobs. `off` never does."""
+    gap_minutes: Positive = _DEFAULT.gaps.length / 60
+    """How long it is left free. Make it longer than the pause between a job's tries."""
     require_results: bool = True
     """Repeat an attempt that has no result, take out bad machines, and brake. With false, any failure is a result."""
     health_checks: dict[Name, HealthCheckOrName] | None = None
@@ -141,6 +146,7 @@ class Settings(FileModel):
             require_results=self.require_results,
             holds_bad_machines=bool(self.auto_hold_minutes) or "auto_hold_minutes" not in self.model_fields_set,
             first_hold=self.auto_hold_minutes and self.auto_hold_minutes * 60,
+            gaps=GapRule(self.gap_after_hours and self.gap_after_hours * 3600, self.gap_minutes * 60),
             log_url=(self.run_log_url or "").rstrip("/"),
         )
 

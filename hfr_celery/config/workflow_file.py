@@ -51,7 +51,7 @@ class WorkflowFile:
 
     def filled_by_hfr(self, spec: Spec) -> tuple[str, ...]:
         """The inputs whose values HFR chooses for each attempt."""
-        return (self.id_input(spec.id_input),)
+        return tuple(filter(None, (self.id_input(spec.id_input), spec.testbed_input)))
 
     def id_input(self, chosen: str) -> str:
         declared = [name for name in ID_INPUTS if name in (self.inputs or {})]
@@ -89,9 +89,11 @@ class WorkflowFile:
                 yield key, f"{self.name} has no input '{key}'" + nearest(key, self.inputs)
             elif key not in spec.late_inputs and (allowed := _instead_of(value, self.inputs[key])):
                 yield key, f"{self.name} does not allow '{value}' for '{key}', only {allowed}"
+        if (key := spec.testbed_input) and key not in self.inputs:
+            yield key, f"{self.name} has no input '{key}', which testbed_input names" + nearest(key, self.inputs)
         for key, declared in self.inputs.items():
             required = str(declared.get("required")).lower() == "true" and declared.get("default") is None
-            if required and key != id_input and key not in spec.inputs:
+            if required and key not in self.filled_by_hfr(spec) and key not in spec.inputs:
                 yield key, f"{self.name} requires the input '{key}'" + ("; move it into `inputs`" * (key == "node"))
 
     def _shows(self, name: str) -> bool:

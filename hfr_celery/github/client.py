@@ -12,6 +12,7 @@ from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import WorkflowRun
 from hfr_celery.github.endings import read_ending
 from hfr_celery.github.errors import RefusedError, UnavailableError
+from hfr_celery.github.in_progress import InProgress
 from hfr_celery.github.run_list import RunList, RunPage
 from hfr_celery.github.tokens import tokens_for
 from hfr_celery.github.transport import Transport, decoded, server_time
@@ -49,6 +50,7 @@ class GitHub:
         self.transport = transport
         self.run_list = RunList(transport)
         self._request = transport.request
+        self.in_progress = InProgress(transport)
 
     def default_branch(self) -> str:
         return decoded(self._request("GET", ""), _Repository).default_branch

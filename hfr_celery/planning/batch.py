@@ -31,6 +31,7 @@ class Batch:
     campaign: str | None = None  # the name that the plan or the command gives
     params: dict[str, str] = field(default_factory=dict)  # of the plan as a whole, with secrets masked
     gates: set[str] = field(default_factory=set)  # the ids that some entry needs
+    testbed_variables: set[str] = field(default_factory=set)  # those that inputs expect of assigned testbeds
     routes: dict[str, Route] = field(default_factory=dict)
     faults: list[Fault | str] = field(default_factory=list)
     warnings: list[Fault | str] = field(default_factory=list)
@@ -54,7 +55,9 @@ class Batch:
     def summary(self) -> PlanSummary:
         encode = msgspec.json.encode
         terms = sorted(
-            encode([s.node, s.work, s.inputs, prio, s.gate, s.needs, s.estimate, s.timeout], order="sorted")
+            encode(
+                [s.node, s.work, s.inputs, prio, s.gate, s.needs, s.estimate, s.timeout, *_placing(s)], order="sorted"
+            )
             for s, prio, _ in self.runs
         )
         digest = hashlib.sha256(b"".join([*terms, encode(self.deadline)])).hexdigest()[:20]
@@ -67,6 +70,10 @@ class Batch:
     @property
     def has_steps(self) -> bool:
         return any(program.steps for program in self.programs.values())
+
+
+def _placing(spec: Spec) -> tuple[object, ...]:
+    return (spec.testbed_input, spec.wish) if spec.testbed_input or spec.wish else ()
 
 
 def queue_order(runs: Sequence[Planned], queuing: Queuing) -> list[Planned]:

@@ -8,6 +8,7 @@ from hfr_celery.config.environment import Environment
 from hfr_celery.config.settings import Settings, default_settings
 from hfr_celery.config.topology import TopologyFolder
 from hfr_celery.config.validation import nearest
+from hfr_celery.core.model.lab import Lab
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.reading import plan_document, raise_faults, read_batch
@@ -16,10 +17,11 @@ from hfr_celery.planning.reading import plan_document, raise_faults, read_batch
 def read_local_batch(plan: Path | None, settings: Settings | None, params: Mapping[str, Any]) -> Batch:
     """The topology files' faults are among the batch's."""
     files, faults = TopologyFolder(settings.dir_testbeds if settings else None).read()
-    nodes = {file.testbed.node for file in files} if settings and not faults else None
+    lab = Lab(file.testbed for file in files) if settings and not faults else None
+    nodes = lab.nodes if lab else None
     chosen = settings or default_settings()
     try:
-        batch = read_batch(plan_document(plan, chosen), chosen, nodes, params)
+        batch = read_batch(plan_document(plan, chosen), chosen, nodes, params, lab)
     except InputError as error:
         raise InputError(*error.faults, *faults) from None
     batch.faults += faults

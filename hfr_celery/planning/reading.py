@@ -11,6 +11,8 @@ from hfr_celery.config.named_secrets import named_secrets, why_missing
 from hfr_celery.config.plan import Experiment, Plan, Workflow, read_plan
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.validation import nearest
+from hfr_celery.config.workflow_file import ID_INPUTS
+from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import NO_NODE
 from hfr_celery.core.model.runs import Spec, StageName
 from hfr_celery.core.templating.expansion import Placeholder, placeholders, texts_in
@@ -18,6 +20,7 @@ from hfr_celery.core.templating.inputs import params_used_as_secrets, set_secret
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch, Planned, queue_order
 from hfr_celery.planning.gates import check_gates, gates_of
+from hfr_celery.planning.placing import check_placing, wish_of
 from hfr_celery.planning.programs import Programs, program_of, recipe_of
 from hfr_celery.planning.results import sources_of
 from hfr_celery.planning.specs import EntrySpecs
@@ -27,8 +30,14 @@ MAX_RUNS = 100_000
 MAX_TEXT = 200 * 2**20  # of all runs' inputs and names together
 
 
-def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | None, params: Mapping[str, Any]) -> Batch:
-    """`nodes` are those that have testbeds; None skips that check. Faults are left in the batch."""
+def read_batch(
+    document: Document,
+    settings: Settings,
+    nodes: Iterable[str] | None,
+    params: Mapping[str, Any],
+    lab: Lab | None = None,
+) -> Batch:
+    """Without a `lab`, nodes and testbeds are not checked. Faults are left in the batch."""
     plan, faults = read_plan(document)
     batch = Batch(document, faults=list(faults))
     if (count := _count(plan)) > MAX_RUNS:
@@ -45,6 +54,7 @@ def read_batch(document: Document, settings: Settings, nodes: Iterable[str] | No
             raise InputError(document.fault(run.location, f"the runs' inputs pass the limit of {MAX_TEXT >> 20} MB"))
     if nodes is not None:
         _check_nodes(batch, set(nodes), set(settings.slots or ()))
+    check_placing(batch, lab, settings.slots or ())
     if params:
         _check_params(batch, params)
     _check_secrets(batch)
@@ -91,6 +101,9 @@ def _workflow_runs(
     shared = workflow.parameters
     if "/" in name or name.startswith("."):
         batch.refuse(("workflows", name), f"name the workflow by its file alone, not as '{name}'")
+    if shared.testbed_input and shared.testbed_input in ("node", shared.id_input, *ID_INPUTS):
+        cause = f"'{shared.testbed_input}' has another purpose; give the testbed an input of its own"
+        batch.refuse(("workflows", name, "parameters", "testbed_input"), cause)
     before = programs.steps(shared.before, ("workflows", name, "parameters", "before"))
     after = programs.steps(shared.after, ("workflows", name, "parameters", "after"))
     for index, entry in enumerate(workflow.runs):
@@ -105,7 +118,7 @@ def _workflow_runs(
         inputs, program.secret_inputs = set_secrets_aside(entry.inputs)
         entry = entry.model_copy(update={"inputs": inputs}) if program.secret_inputs else entry
         program.secret_inputs |= params_used_as_secrets([inputs, program.steps], program.params)
-        specs = EntrySpecs(batch, location, entry, programs.register(program), variables)
+        specs = EntrySpecs(batch, location, entry, programs.register(program), variables, shared.testbed_input or "")
         specs.check(shared)
         named_at = location if entry.results else ("workflows", name, "parameters")
         results = sources_of(batch, named_at, entry.results or shared.results, program, settings)
@@ -131,6 +144,7 @@ def _experiment_runs(
             results=results,
             repeat=repeat,
             estimate=estimate,
+            wish=wish_of(experiment),
             timeout=params.timeout and params.timeout * 60,
         )
         spec.recipe, spec.gate, spec.needs = recipe, gate, needs

@@ -14,6 +14,7 @@ from hfr_celery.core.templating.inputs import NAME_FIELD, planned_variables, run
 from hfr_celery.core.templating.secrecy import mask, secret_values
 from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.gates import gates_of
+from hfr_celery.planning.placing import wish_of
 from hfr_celery.planning.programs import recipe_of
 
 MAX_INPUT_CHARACTERS = 65_535  # GitHub's limit for one dispatch
@@ -28,9 +29,16 @@ def _uses_params(placeholder: Placeholder) -> bool:
 
 class EntrySpecs:
     def __init__(
-        self, batch: Batch, location: Location, entry: RunEntry, program_key: str, variables: Mapping[str, object]
+        self,
+        batch: Batch,
+        location: Location,
+        entry: RunEntry,
+        program_key: str,
+        variables: Mapping[str, object],
+        testbed_input: str,
     ) -> None:
         self._batch, self._location, self._entry, self._program_key = batch, location, entry, program_key
+        self._testbed_input = testbed_input
         self._program = batch.programs[program_key]
         self._has_before = StageName.BEFORE in self._program.steps
         slices = {} if self._has_before else slice_variables({})
@@ -47,13 +55,16 @@ class EntrySpecs:
         inputs, where = self._entry.choices, (*self._location, "inputs")
         if self._entry.node and "node" in self._entry.inputs:
             self._batch.refuse((*self._location, "node"), "'node' is given twice; keep it in `inputs`, or beside them")
-        if (count := len(self._entry.inputs)) >= MAX_INPUTS:
+        if (name := self._testbed_input) in self._entry.inputs:
+            advice = "leave it out, or ask for one with `testbed` beside `inputs`"
+            self._batch.refuse((*where, name), f"'{name}' is the input that HFR fills with the testbed; {advice}")
+        if (count := len(self._entry.inputs) + bool(name)) >= MAX_INPUTS:
             self._batch.refuse(where, f"there are {count} inputs, and GitHub allows {MAX_INPUTS} with the hfr_id's")
         for key in dict.fromkeys(("node", *parameters.needed_params)):
-            if key not in inputs:
+            if key not in inputs and key != name:
                 self._batch.refuse(where, f"the input '{key}' is missing")
         for key in NAME_FIELD.findall(self._program.name_template):
-            if key not in inputs and key not in parameters.needed_params:
+            if key not in inputs and key not in parameters.needed_params and not (name and key == name):
                 self._batch.refuse(where, f"the name uses {{{key}}}, which is no input here" + nearest(key, inputs))
         if sum(len(key) + max(map(len, texts)) for key, texts in inputs.items()) > MAX_INPUT_CHARACTERS:
             self._batch.refuse(where, f"the inputs are longer than GitHub's limit of {MAX_INPUT_CHARACTERS:,}")
@@ -65,6 +76,7 @@ class EntrySpecs:
         params, choices = self._entry.params, self._entry.choices
         recipe, (gate, needs) = recipe_of(self._program), gates_of(self._batch, self._entry)
         named = tuple(dict.fromkeys(NAME_FIELD.findall(self._program.name_template)))
+        assigned, wish = {self._testbed_input: "@{Testbed}"} if self._testbed_input else {}, wish_of(self._entry)
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
             found = {key: self._templates[key, text] for key, text in written.items() if (key, text) in self._templates}
@@ -77,7 +89,7 @@ class EntrySpecs:
                 node = expand(node, self._scope("", repeat)) if "node" in found else node
                 scope = self._scope(node, repeat)
                 inputs, late = self._inputs(written, found, scope) if found else (written, {})
-                name = run_name(self._program.name_template, inputs, scope)
+                name = run_name(self._program.name_template, assigned | inputs, scope)
                 yield Spec(
                     node=node,
                     name=mask(name, self._secrets) if self._secrets else name,
@@ -85,7 +97,7 @@ class EntrySpecs:
                     ref=parameters.ref,
                     inputs={key: inputs[key] for key in self._entry.inputs} if self._entry.node else inputs,
                     named_inputs=named,
-                    late_inputs=late,
+                    late_inputs=late | assigned,
                     per_repeat_inputs=per_repeat,
                     id_input=parameters.id_input or "",
                     program=self._program_key,
@@ -98,6 +110,8 @@ class EntrySpecs:
                     recipe=recipe,
                     gate=gate,
                     needs=needs,
+                    testbed_input=self._testbed_input,
+                    wish=wish,
                 )
 
     def _scope(self, node: str, repeat: int) -> Scope:
@@ -128,17 +142,28 @@ class EntrySpecs:
 
     def _is_late(self, placeholder: Placeholder) -> bool:
         if placeholder.group is None:
-            return placeholder.key in _PER_ATTEMPT or (self._has_before and placeholder.key in slice_variables({}))
+            is_of_before = self._has_before and placeholder.key in slice_variables({})
+            return placeholder.key in _PER_ATTEMPT or is_of_before or self._is_of_testbed(placeholder)
         return placeholder.group == "Secret" or (placeholder.group == "Publish" and self._has_before)
+
+    def _is_of_testbed(self, placeholder: Placeholder) -> bool:
+        """With an assigned testbed, a variable that HFR does not know must be the testbed's."""
+        key, known = placeholder.key, (*_PER_ATTEMPT, *slice_variables({}), *run_variables("", 0))
+        return (
+            bool(self._testbed_input) and placeholder.group is None and key not in self._variables and key not in known
+        )
 
     def _check_placeholder(self, key: str, written: str, placeholder: Placeholder) -> None:
         where, group = (*self._location, "inputs", key), placeholder.group
+        if self._is_of_testbed(placeholder):
+            self._batch.testbed_variables.add(placeholder.key)
         if self._is_late(placeholder):
             if key == "node":
                 self._batch.refuse(where, f"'node' must be known when the run is queued, and {written} is not")
         elif group is None:
             if placeholder.value(self._scope("", 0)) is None:
                 cause = f"{written} is no variable of a workflow's inputs, so it is sent as written"
+                cause += "; it needs a `testbed_input`" * placeholder.key.startswith("Testbed")
                 self._batch.warnings.append(self._batch.document.fault(where, cause))
         elif group not in ("Params", "Publish"):
             self._batch.refuse(

@@ -58,6 +58,12 @@ def log_blocks(conditions: Conditions) -> None:
             log.warning("%s", block.reason)
 
 
+def _has_moved_on(attempt: Attempt, earlier: Attempt | None) -> bool:
+    """A run on an assigned testbed has something new to do, although its state is the same."""
+    was = earlier and (earlier.reserved_at, earlier.github is None, earlier.stop is None)
+    return was != (attempt.reserved_at, attempt.github is None, attempt.stop is None)
+
+
 def announce(context: ServiceContext, changes: Iterable[Change]) -> None:
     """Each transition becomes a task, which does what the new state calls for."""
     for change in changes:
@@ -68,6 +74,8 @@ def announce(context: ServiceContext, changes: Iterable[Change]) -> None:
             context.send(Task.ASSESS)  # otherwise the transition's task sees to it
         if (attempt := run.current) and (due_at := next_hurried_read(attempt)):
             context.send_after(due_at - max(attempt.read_after, attempt.hurry_since or 0), Task.FOLLOW, run=run.number)
+        if attempt and attempt.reserved_at is not None and _has_moved_on(attempt, change.before.current):
+            context.send(Task.FOLLOW, run=run.number)
         for event in change.events:
             if event.source == event.target:
                 log.info("run %d (%s): %s", run.number, run.name, event.reason)

@@ -7,7 +7,7 @@ from hfr_celery.queues import Task
 from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import assessing, leftovers, management, scheduler
-from hfr_celery.service.github import availability, calls, search, survey
+from hfr_celery.service.github import availability, calls, lookout, search, survey
 from hfr_celery.service.monitor import exporting, monitoring
 from hfr_celery.tasks.base import hint
 
@@ -82,6 +82,7 @@ def sweep(context: ServiceContext) -> None:
 
 
 hint(Task.SURVEY, one_at_a_time=True)(survey.survey)
+hint(Task.LOOK_OUT)(lookout.look_out)
 hint(Task.SEARCH, one_at_a_time=True)(search.search)
 hint(Task.PROBE, one_at_a_time=True)(availability.probe)
 hint(Task.CLEAR_LEFTOVERS, one_at_a_time=True)(leftovers.clear)

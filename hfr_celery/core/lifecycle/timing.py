@@ -27,6 +27,8 @@ def tested_for(attempt: Attempt) -> float | None:
     """For an attempt that has ended. What HFR did not see is taken from GitHub's times, which include the set-up."""
     if stage := attempt.stages.get(StageName.EXPERIMENT):
         return stage.ended_at - stage.taken_at if stage.ended_at is not None and stage.taken_at is not None else None
+    if attempt.reserved_at is not None and attempt.github:
+        return tested_at_most(attempt)
     seen = [stay.seconds for stay in attempt.stays]
     if seen and None not in seen:
         return max(filter(None, seen), default=0.0)
@@ -42,6 +44,8 @@ def set_up_for(attempt: Attempt) -> float:
     """How long its machine was kept for it before it began testing. What cannot be told from waiting is left out."""
     before = attempt.stages.get(StageName.BEFORE)
     steps = before.ended_at - before.taken_at if before and before.ended_at and before.taken_at else 0.0
+    if attempt.queued_until is not None:
+        return steps + min(attempt.queued_until - (attempt.sent_at or attempt.started_at), LONGEST_SET_UP)
     if attempt.lost_claim or len(attempt.stays) != 1 or not attempt.stays[0].start_seen:
         return steps
     way = attempt.stays[0].since - (attempt.sent_at or attempt.started_at)
@@ -53,6 +57,8 @@ def tested_at_most(attempt: Attempt) -> float:
     start, end = attempt.sent_at or attempt.started_at, attempt.ended_at or attempt.started_at
     if attempt.github is None:
         return tested_for(attempt) or end - start
+    if attempt.reserved_at is not None:  # it had its testbed from the start, and perhaps waited for a runner
+        start, end = attempt.queued_until or start, attempt.released_at or end
     stays = [(stay.until or end) - (stay.since if stay.start_seen else start) for stay in attempt.stays]
     seen, reported = max(stays, default=end - start), _on_github(attempt.github)
     return seen if reported is None else min(seen, reported + _GITHUB_ROUNDING)

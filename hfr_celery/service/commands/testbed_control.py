@@ -1,11 +1,15 @@
 """An operator's changes to testbeds. The watcher carries them out."""
 
+from contextlib import suppress
+
+from hfr_celery.core.lifecycle import assigned
 from hfr_celery.core.model.host_keys import OfferedKey
 from hfr_celery.core.model.lab import SSH_PORT, Testbed, address_of
 from hfr_celery.core.model.machines import Machine, Reservation
 from hfr_celery.core.placement.orders import REMOVAL_TIME, Removal
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.store.connection import Store
+from hfr_celery.store.transactions import ConflictError
 
 
 def find_testbed(store: Store, name: str) -> tuple[Testbed, Machine]:
@@ -22,15 +26,30 @@ def removable_reservation(store: Store, name: str) -> Reservation | None:
     testbed, machine = find_testbed(store, name)
     if machine.problem is not None:
         raise HfrError(f"{name} is unreachable: {machine.problem_text}")
-    if hfr_id := store.orders.standing().runs.get(testbed.machine):
-        raise InputError(f"an experiment has {name}; `hfr cancel {hfr_id}` stops it and releases the machine")
+    run = store.runs.get(_run_on(store, testbed.machine))
+    if run and run.current and not assigned.is_out_of_hand(run.current):
+        holder = "an experiment" if run.spec.is_experiment else f"run {run.number}"
+        raise InputError(f"{holder} has {name}; `hfr cancel {run.current.hfr_id}` stops it and releases the machine")
     return machine.reservation
 
 
 def remove_reservation(store: Store, name: str, reservation: Reservation) -> None:
     """Only if that very reservation is still there."""
     testbed, _ = find_testbed(store, name)
+    while number := _run_on(store, testbed.machine):
+        transaction = store.runs.transaction()
+        ours = (run for run in transaction.load([number]) if run.current and run.current.hfr_id in reservation.run_file)
+        if not any(assigned.abandon(run, store.control.now()) for run in ours):
+            raise InputError(f"run {number} has {name} now; `hfr cancel {number}` stops it and releases the machine")
+        with suppress(ConflictError):
+            transaction.commit()
     store.orders.remove(testbed.machine, Removal(reservation, store.control.now() + REMOVAL_TIME))
+
+
+def _run_on(store: Store, machine: str) -> int:
+    """The number of the run for which HFR keeps the machine reserved, or 0."""
+    hfr_id = store.orders.standing().runs.get(machine, "")
+    return store.runs.numbers_of([hfr_id]).get(hfr_id, 0)
 
 
 def refused_key(store: Store, name: str) -> OfferedKey:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import actions, collecting, following, stages
+from hfr_celery.core.lifecycle import actions, collecting, following, lookout, stages
 from hfr_celery.core.lifecycle.actions import Action, Call
 from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import Attempt, Run
@@ -36,6 +36,8 @@ def offer(context: ServiceContext, runs: Iterable[Run], conditions: Conditions, 
                 routine.add(run.number)
         if collecting.due(run, conditions):
             due[COLLECTIONS][run.number] = run.rank
+        if lookout.is_awaited(run, conditions.now):
+            context.send_after(lookout.SHORTEST_ROUND, Task.LOOK_OUT)
         if stages.due(run):
             context.send_periodic(Task.RUN_STEPS, run=run.number)
     if may_survey and len(routine) > FEW_RUNS:

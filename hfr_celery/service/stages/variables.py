@@ -40,6 +40,7 @@ def scope_of(context: ServiceContext, run: Run, attempt: Attempt, program: Progr
     published = Vault(context.environment.state_dir).reveal(before.published) if before else {}
     tap = context.settings.tap
     variables = {
+        **(placed_variables(context, run, attempt) if attempt.reserved_at is not None else {}),
         **planned_variables(program),
         **run_variables(run.spec.node, run.spec.repeat),
         **slice_variables(published),
@@ -76,6 +77,8 @@ def late_inputs(context: ServiceContext, run: Run, attempt: Attempt) -> LateInpu
     for found in (found for text in run.spec.late_inputs.values() for found in placeholders(text)):
         if found.group == "Secret" and found.default is None and not found.is_known(scope):
             raise HfrError(why_missing(found.key))
+        if found.group is None and run.spec.testbed_input and found.key not in scope.variables:
+            raise HfrError(f"an input uses @{{{found.key}}}, which is no variable of {attempt.testbed}")
     values = expand(run.spec.late_inputs, scope)
     name = run_name(program.name_template, {"node": run.spec.node} | run.spec.inputs | values, scope)
     secrets = secret_values([scope.params, scope.published, program.secret_inputs, values])

@@ -24,7 +24,9 @@ def name_the_campaign(draft: Draft) -> None:
         _rename(draft, f"hfr:{part}", f"hfr:campaign:{name}:{part}")
     for queue in draft.read(lambda redis: redis.smembers("hfr:queues")):
         length, rest = queue.decode().removeprefix("hfr:queue:").split(":", 1)
-        renamed = f"hfr:queue:{json.dumps([name, rest[: int(length)], rest[int(length) + 1 :], []])}"
+        node, workflow_ref = rest[: int(length)], rest[int(length) + 1 :]
+        wish = None if workflow_ref else ((), (), ())  # an experiment's, which asks for nothing
+        renamed = f"hfr:queue:{json.dumps([name, node, workflow_ref, [], wish])}"
         _rename(draft, queue.decode(), renamed)
         draft.write("SADD", "hfr:queues", renamed)
     for told in draft.read(lambda redis: redis.smembers("hfr:notified")):
