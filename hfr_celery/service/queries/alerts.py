@@ -107,6 +107,7 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
 
 
 def of_runs(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
+    yield from _of_collections(active, conditions)
     for key, text in overdue_waits(active, conditions):
         yield Alert(key, text, True, True)
     for run in active:
@@ -114,6 +115,17 @@ def of_runs(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
             yield Alert(
                 f"stuck {run.number}", f"run {run.number} {stuck}; `hfr cancel {run.number}` ends it", True, True
             )
+
+
+def _of_collections(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
+    collections = ((run, attempt.collection) for run in active for attempt in run.attempts)
+    if failing := [(run, c) for run, c in collections if c and c.failing_for > conditions.policy.settle_time]:
+        run, collection = failing[0]
+        text = (
+            f"the tests of {wording.counted(len(failing), 'run')} cannot be fetched (run {run.number}: "
+            f"{collection.problem}). HFR keeps trying for a while, and after that `hfr collect` tries again"
+        )
+        yield Alert("collecting", text, False, notify=True)
 
 
 def _why_stuck(run: Run, attempt: Attempt, conditions: Conditions) -> str | None:
