@@ -11,6 +11,7 @@ install: .venv/installed
 dev: install .venv/installed-dev
 	@scripts/get-compose $(BIN)
 	@scripts/get-chromium
+	@scripts/get-faketime
 	@scripts/get-workflow-tools $(BIN)
 	@scripts/get-sshd
 

@@ -21,9 +21,9 @@ _IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # since eve
 
 
 class RedisServer:
-    """`settings` replace those that HFR asks for. `variables` are added to the server's environment."""
+    """`settings` replace those that HFR asks for."""
 
-    def __init__(self, settings=None, variables=None):
+    def __init__(self, settings=None):
         self.folder = Path(tempfile.mkdtemp(prefix="hfr-redis-", dir=_IN_MEMORY))
         self.socket, self.data = self.folder / "redis.sock", self.folder / "appendonlydir"
         self.url = socket_url(self.socket)
@@ -31,12 +31,12 @@ class RedisServer:
         own = {"port": 0, "unixsocket": self.socket, "save": '""', "dir": self.folder}
         lines = (f"{name} {value}\n" for name, value in (own | SAFE_SETTINGS | (settings or {})).items())
         (self.folder / "redis.conf").write_text("".join(lines))
-        self._variables = os.environ | (variables or {})
+        self.variables = dict(os.environ)
         self.start()
 
     def start(self):
         self._group = ProcessGroup(
-            [_PROGRAM, self.folder / "redis.conf"], stdout=subprocess.DEVNULL, env=self._variables
+            [_PROGRAM, self.folder / "redis.conf"], stdout=subprocess.DEVNULL, env=self.variables
         )
         wait_until(lambda: answers(self.socket))
 

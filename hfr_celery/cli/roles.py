@@ -25,9 +25,9 @@ def role_command(role: str) -> None:
 
 
 @click.command()
-@click.argument("role", type=options.one_of(PULSING), default=Role.CONTROL.value)
-def health_command(role: str) -> None:
-    """Exit 0 if a role is doing its part of every tick.
+@click.argument("role", type=options.one_of(PULSING), required=False)
+def health_command(role: str | None) -> None:
+    """Exit 0 if all work that is due is being done, or if a role does its part of every tick.
 
     \b
     Examples:
@@ -38,7 +38,7 @@ def health_command(role: str) -> None:
     from hfr_celery.service.queries.health import check
 
     with open_context() as context:
-        is_healthy, reason = check(context.store, Role(role))
+        is_healthy, reason = check(context.store, Role(role) if role else None)
     if not is_healthy:
         raise HfrError(reason)
     say(reason)

@@ -60,7 +60,7 @@ class _Record(Struct):
 
 
 def restore(path: Path, policy: Policy, now: float) -> list[Exported]:
-    """Each campaign in it. Its runs have no numbers yet."""
+    """Each campaign in it."""
     try:
         records = msgspec.json.decode(path.read_bytes(), type=list[_Record], strict=False)
         by_campaign = defaultdict(list)
@@ -82,7 +82,9 @@ def _exported(name: str | None, records: list[_Record], policy: Policy, now: flo
         record for record, is_finished in zip(records, finished, strict=True) if is_finished or _is_on_github(record)
     )
     work = {_spec(record).identity for record in records if not record.excluded}
-    return Exported(name, [_run(record, policy, now) for record in kept], work, all(finished))
+    queued = [_run(record, policy, now) for record in records if record.data.hfr_status == State.QUEUED]
+    known_until = max((event.at.timestamp() for record in records for event in record.history[-1:]), default=0.0)
+    return Exported(name, [_run(record, policy, now) for record in kept], work, all(finished), queued, known_until)
 
 
 def _is_on_github(record: _Record) -> bool:
@@ -106,7 +108,12 @@ def _spec(record: _Record) -> Spec:
 def _run(record: _Record, policy: Policy, now: float) -> Run:
     data = record.data
     run = Run(
-        0, _spec(record), record.prio, State(data.hfr_status), nr_of_runs=data.nr_of_runs, excluded=record.excluded
+        record.number or 0,
+        _spec(record),
+        record.prio,
+        State(data.hfr_status),
+        nr_of_runs=data.nr_of_runs,
+        excluded=record.excluded,
     )
     run.history = [Event(e.at.timestamp(), e.source, e.target, e.reason, e.hfr_id) for e in record.history]
     if run.state is State.FINISHED:

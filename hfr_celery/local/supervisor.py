@@ -17,6 +17,7 @@ from hfr_celery.local.redis_programs import find_program
 from hfr_celery.local.watching import release_experiments
 from hfr_celery.queues import Role
 from hfr_celery.service.context import ServiceContext, tell_nobody
+from hfr_celery.service.control import recovery
 from hfr_celery.store.connection import Store
 
 _REDIS = "redis"
@@ -51,6 +52,8 @@ class Supervisor:
             if data_lock:
                 self._start_redis(data_lock)
             self.context.store.check_format()
+            self.context.store.server.require_fit()
+            recovery.restore(self.context)
             self._cleanup = cleanup.pop_all()
         return self
 

@@ -1,6 +1,7 @@
 """Opening the store."""
 
 import secrets
+from functools import partial
 
 import redis
 from redis.backoff import ConstantBackoff
@@ -8,9 +9,12 @@ from redis.retry import Retry
 
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.store import keys
+from hfr_celery.store.backups import Backups
 from hfr_celery.store.campaigns import Campaigns
+from hfr_celery.store.clock import Clock
 from hfr_celery.store.codec import Client
 from hfr_celery.store.control import Control
+from hfr_celery.store.doubts import Doubts
 from hfr_celery.store.health_checks import HealthChecks
 from hfr_celery.store.host_keys import HostKeys
 from hfr_celery.store.keeping import Keeping
@@ -18,8 +22,10 @@ from hfr_celery.store.lab import LabView
 from hfr_celery.store.learning import Learning
 from hfr_celery.store.notices import Notices
 from hfr_celery.store.orders import Orders
+from hfr_celery.store.repairing import repair
 from hfr_celery.store.requests import Requests
 from hfr_celery.store.runs import Runs
+from hfr_celery.store.server import Server
 from hfr_celery.store.watching import Watching
 
 _RETRY_PAUSE = 0.1
@@ -38,18 +44,24 @@ class Store:
             raise InputError("HFR_REDIS_URL has an option after its ? that Redis's client does not know") from None
         except ValueError:
             raise InputError("HFR_REDIS_URL is malformed; a password in it must be percent-encoded") from None
-        self._redis = client
+        self._redis, self.clock, self.server = client, Clock(client), Server(client)
         self.health_checks = HealthChecks(client)
+        self._is_new_enough = False
+        self.doubts, self.backups, self.repair = Doubts(client, self.clock), Backups(client), partial(repair, client)
         self.campaigns = Campaigns(client)
         self.runs = Runs(client, self.campaigns)
         self.keeping = Keeping(client, self.campaigns, self.runs)
-        self.lab, self.orders, self.watching = LabView(client), Orders(client), Watching(client)
+        self.lab, self.orders, self.watching = LabView(client, self.clock), Orders(client), Watching(client, self.clock)
         self.learning = Learning(client)
-        self.control, self.notices, self.requests = Control(client, self.lab), Notices(client), Requests(client)
+        self.control = Control(client, self.clock, self.lab, self.doubts)
+        self.notices, self.requests = Notices(client), Requests(client)
         self.host_keys = HostKeys(client)
 
     def check_format(self) -> None:
         """Mark an empty store as ours, migrate one that an earlier HFR has written, and refuse a later one's."""
+        if not self._is_new_enough:
+            self.server.require_version()
+            self._is_new_enough = True
         if (stored := self._redis.get(keys.FORMAT)) is None:
             self._redis.msetnx({keys.FORMAT: keys.FORMAT_VERSION, keys.INSTALLATION: secrets.token_hex(4)})
         elif int(stored) < keys.FORMAT_VERSION:

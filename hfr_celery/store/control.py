@@ -5,13 +5,17 @@ from contextlib import contextmanager, suppress
 
 from redis.exceptions import LockError
 
-from hfr_celery.core.blocking.blocks import Block, Conditions
+from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
+from hfr_celery.core.model.doubts import Doubt
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Route
 from hfr_celery.store import keys
-from hfr_celery.store.codec import DAY, Client, decode_hash, decode_optional, encode, seconds
+from hfr_celery.store.clock import Clock
+from hfr_celery.store.codec import DAY, Client, decode_hash, decode_optional, encode
+from hfr_celery.store.doubts import Doubts
 from hfr_celery.store.lab import LabView
 
+_DOUBTING = "HFR is checking with GitHub that Redis has forgotten no dispatch"
 _TAKE_WRITE_SLOT = """
 local time = redis.call('TIME')
 local now = time[1] * 1000 + time[2] / 1000
@@ -22,32 +26,39 @@ return math.floor(slot - now)
 
 
 class Control:
-    def __init__(self, redis: Client, lab: LabView) -> None:
-        self._redis, self._lab = redis, lab
+    def __init__(self, redis: Client, clock: Clock, lab: LabView, doubts: Doubts) -> None:
+        self._redis, self._clock, self._lab, self._doubts = redis, clock, lab, doubts
+        self._last_revision = 0
         self._take_write_slot = redis.register_script(_TAKE_WRITE_SLOT)
 
     def now(self) -> float:
-        """Redis's clock, so that the hosts' clocks need not agree."""
-        return seconds(self._redis.time())
+        """It comes from Redis, so that the hosts' clocks need not agree."""
+        return self._clock.now()
 
     def conditions(self) -> Conditions:
-        pipe = self._redis.pipeline(transaction=False).time().hgetall(keys.BLOCKS)
-        pipe.mget(keys.TICKED_AT, keys.POLICY, keys.RECOVERED_AT, keys.TESTBEDS_REVISION)
-        time, blocks, (ticked_at, policy, recovered_at, revision) = pipe.execute()
+        """Every decision begins here, so this is also where a Redis that has gone back is noticed."""
+        last_revision, pipe = self._last_revision, self._redis.pipeline(transaction=False).hgetall(keys.BLOCKS)
+        pipe.mget(keys.TICKED_AT, keys.POLICY, keys.RECOVERED_AT, keys.TESTBEDS_REVISION, keys.REVISION, keys.DOUBT)
+        now, (blocks, (ticked_at, policy, recovered_at, layout, revision, stored_doubt)) = self._clock.read_with(pipe)
+        doubt = decode_optional(stored_doubt, Doubt)
+        if int(revision or 0) < last_revision:
+            doubt = self._doubts.begin(is_damaged=True)
+        self._last_revision = int(revision or 0)
+        doubting = {BlockKind.DOUBT.scope(): Block(BlockKind.DOUBT, _DOUBTING, doubt.since)} if doubt else {}
         return Conditions(
-            now=seconds(time),
+            now=now,
             policy=decode_optional(policy, Policy) or Policy(),
-            blocks=decode_hash(blocks, Block),
+            blocks=decode_hash(blocks, Block) | doubting,
             ticked_at=float(ticked_at or 0),
             recovered_at=float(recovered_at or 0),
-            lab=self._lab.layout_at(revision),
+            lab=self._lab.layout_at(layout),
         )
 
     def set_policy(self, policy: Policy) -> None:
         self._redis.set(keys.POLICY, encode(policy))
 
     def begin_tick(self, policy: Policy) -> None:
-        self._redis.mset({keys.POLICY: encode(policy), keys.TICKED_AT: self.now()})
+        self._redis.mset({keys.POLICY: encode(policy), keys.TICKED_AT: self.conditions().now})
 
     def is_old_server(self) -> bool:
         return bool(self._redis.exists(keys.OLD_SERVER))
@@ -57,6 +68,9 @@ class Control:
 
     def route(self, workflow: str) -> Route | None:
         return decode_optional(self._redis.hget(keys.ROUTES, workflow), Route)
+
+    def routes(self) -> list[Route]:
+        return list(decode_hash(self._redis.hgetall(keys.ROUTES), Route).values())
 
     def set_route(self, workflow: str, route: Route | None) -> None:
         if route is None:
@@ -74,6 +88,9 @@ class Control:
     def pop_due(self, pool: str) -> int | None:
         popped = self._redis.zpopmin(keys.due(pool))
         return int(popped[0][0]) if popped else None
+
+    def is_write_booked(self) -> bool:
+        return bool(self._redis.exists(keys.NEXT_WRITE))
 
     def once_per(self, name: str, period: float) -> bool:
         """True for only one caller in each `period`."""

@@ -1,11 +1,12 @@
 """Everything that is derived from runs, written in the same transaction as the runs themselves."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from hfr_celery.core.campaigns.gates import standing_of
 from hfr_celery.core.forecast.durations import REMEMBERED, lessons_of
 from hfr_celery.core.lifecycle.timing import tested_at_most
-from hfr_celery.core.model.campaigns import labels_of
+from hfr_celery.core.model.campaigns import Campaign, labels_of
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, ended_job
 from hfr_celery.core.placement.queues import queue_of
@@ -90,6 +91,17 @@ class IndexWriter:
                 self._pipe.hset(keys.NAMES, attempt.github.id, after.number)
             if attempt.github and (job := ended_job(after, attempt)) and not ended_job(after, earlier):
                 self._pipe.set(keys.ended_job(attempt.github.id), encode(job), ex=ENDED_JOB_MEMORY)
+
+
+def derived_keys(redis: Client, campaigns: Iterable[Campaign]) -> list[str | bytes]:
+    """Those that writing all runs anew makes anew, if these are the live campaigns."""
+    shared = (keys.WORKLOAD, keys.GATES, keys.ACTIVE, keys.TO_SEARCH, keys.UNASSESSED, keys.QUEUES, keys.WANTED)
+    patterns = ("hfr:queue:*", keys.under_way("*"), keys.lock("*"))
+    return [
+        *shared,
+        *(key(campaign.name) for campaign in campaigns for key in (keys.runs, keys.counts)),
+        *(key for pattern in patterns for key in redis.scan_iter(pattern, count=10_000)),
+    ]
 
 
 def _counts_of(run: Run) -> list[tuple[str, str]]:

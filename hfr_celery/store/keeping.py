@@ -12,6 +12,7 @@ from hfr_celery.core.model.runs import Run
 from hfr_celery.store import keys
 from hfr_celery.store.archive import Contents
 from hfr_celery.store.campaigns import Campaigns, write_runs
+from hfr_celery.store.clock import stream_id
 from hfr_celery.store.codec import Client, decode, decode_optional, encode, in_chunks
 from hfr_celery.store.runs import Runs
 from hfr_celery.store.step_logs import fields_of
@@ -96,7 +97,7 @@ class Keeping:
                 pipe.hdel(key, *fields)
         if others := [live.loaded_at or live.started_at for live in self._campaigns.live() if live.name != name]:
             for stream in (keys.SPANS, keys.UNWATCHED):
-                pipe.xtrim(stream, minid=int(min(others) * 1000), approximate=False)
+                pipe.xtrim(stream, minid=stream_id(self._redis, min(others)), approximate=False)
 
 
 def _log_fields_of(runs: Sequence[Run]) -> list[str]:

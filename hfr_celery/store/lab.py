@@ -2,17 +2,20 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from redis import RedisError
+
 from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.core.model.machines import Machine, OwnFiles, Span, unwatched
 from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, EndedJob, is_left_by, sole_job_on
 from hfr_celery.store import keys
-from hfr_celery.store.codec import Client, decode, decode_optional, encode, seconds
+from hfr_celery.store.clock import Clock, stream_id
+from hfr_celery.store.codec import Client, decode, decode_optional, encode
 
 
 class LabView:
-    def __init__(self, redis: Client) -> None:
-        self._redis = redis
+    def __init__(self, redis: Client, clock: Clock) -> None:
+        self._redis, self._clock = redis, clock
         self._cached: tuple[bytes | None, Lab] = (None, Lab())
 
     def layout(self) -> Lab:
@@ -30,7 +33,9 @@ class LabView:
         return bool(self._redis.exists(keys.TESTBEDS_REVISION))
 
     def own_files(self) -> OwnFiles:
-        return OwnFiles(self._redis.get(keys.INSTALLATION).decode())
+        if (installation := self._redis.get(keys.INSTALLATION)) is None:
+            raise RedisError("it has just been emptied")
+        return OwnFiles(installation.decode())
 
     def is_watched(self) -> bool:
         return bool(self._redis.exists(keys.WATCHER))
@@ -39,12 +44,13 @@ class LabView:
         """What the present watcher has not seen for itself is out of sight."""
         if not (names := list(names)):
             return {}
-        time, watcher, found = self._redis.pipeline().time().get(keys.WATCHER).hmget(keys.MACHINES, names).execute()
+        pipe = self._redis.pipeline().get(keys.WATCHER).hmget(keys.MACHINES, names)
+        now, (watcher, found) = self._clock.read_with(pipe)
         machines = {}
         for name, raw in zip(names, found, strict=True):
             machine = decode_optional(raw, Machine)
             is_current = machine and watcher and machine.watcher == watcher.decode()
-            machines[name] = machine if machine and is_current else unwatched(machine, seconds(time))
+            machines[name] = machine if machine and is_current else unwatched(machine, now)
         return machines
 
     def locks(self, machines: Iterable[str]) -> dict[str, str]:
@@ -77,11 +83,14 @@ class LabView:
 
     def spans(self, since: float) -> list[Span]:
         """The times that ended after `since` in which a machine was reserved or out of sight."""
-        return [decode(entry[b"span"], Span) for _, entry in self._redis.xrange(keys.SPANS, min=int(since * 1000))]
+        entries = self._redis.xrange(keys.SPANS, min=stream_id(self._redis, since))
+        return [span for _, entry in entries if (span := decode(entry[b"span"], Span)).until >= since]
 
     def unwatched(self, since: float) -> list[tuple[float, float]]:
         """The times that ended after `since`, or still last, in which HFR was watching no machine."""
-        pipe = self._redis.pipeline().time().exists(keys.WATCHER).get(keys.WATCHED_AT)
-        time, is_watched, watched_at, entries = pipe.xrange(keys.UNWATCHED, min=int(since * 1000)).execute()
+        pipe = self._redis.pipeline().exists(keys.WATCHER).get(keys.WATCHED_AT)
+        pipe.xrange(keys.UNWATCHED, min=stream_id(self._redis, since))
+        now, (is_watched, watched_at, entries) = self._clock.read_with(pipe)
         ended = [(float(entry[b"since"]), float(entry[b"until"])) for _, entry in entries]
-        return ended if is_watched else [*ended, (float(watched_at or 0), seconds(time))]
+        ended = [(start, end) for start, end in ended if end >= since]
+        return ended if is_watched else [*ended, (float(watched_at or 0), now)]

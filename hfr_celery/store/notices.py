@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
+from hfr_celery.core.blocking.stalls import Stall
 from hfr_celery.core.forecast.summary import CampaignForecast
 from hfr_celery.core.model.records import Record
 from hfr_celery.store import keys
-from hfr_celery.store.codec import Client, decode, decode_hash, encode, text_hash
+from hfr_celery.store.codec import Client, decode, decode_hash, decode_optional, encode, text_hash
 
 _REFUSALS_KEPT = 20
 
@@ -26,6 +27,12 @@ class Notices:
 
     def pulses(self) -> dict[str, float]:
         return decode_hash(self._redis.hgetall(keys.PULSES), float)
+
+    def stalls(self) -> dict[str, Stall]:
+        return decode_optional(self._redis.get(keys.STALLS), dict[str, Stall]) or {}
+
+    def set_stalls(self, stalls: dict[str, Stall]) -> None:
+        self._redis.set(keys.STALLS, encode(stalls))
 
     def set_problem(self, topic: str, text: str | None) -> None:
         """None says that it is over."""

@@ -74,7 +74,18 @@ class Orders:
 
     def wait(self, timeout: float) -> None:
         """Return when there is a new order, or after `timeout` seconds."""
-        self._redis.blpop([keys.WATCHER_WAKE], timeout)
+        # Redis times the wait by its wall clock, so one that is set back would make it last for hours.
+        pool = self._redis.connection_pool
+        connection, is_answered = pool.get_connection(), False
+        try:
+            connection.send_command("BLPOP", keys.WATCHER_WAKE, timeout)
+            if connection.can_read(timeout + 1):
+                connection.read_response()
+                is_answered = True
+        finally:
+            if not is_answered:
+                connection.disconnect()
+            pool.release(connection)
 
     def wake(self) -> None:
         with self._redis.pipeline() as pipe:

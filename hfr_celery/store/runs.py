@@ -1,13 +1,13 @@
 """Reading runs, their queues and their recent changes."""
 
 import heapq
-import secrets
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from hfr_celery.core.campaigns.gates import Gate, GateKey, gate_of
 from hfr_celery.core.forecast.durations import job_of
+from hfr_celery.core.lifecycle import ids
 from hfr_celery.core.model.campaigns import Campaign, Tally
 from hfr_celery.core.model.runs import Event, Run, State
 from hfr_celery.core.placement.capacity import Candidate
@@ -72,15 +72,13 @@ class Runs:
     def under_way_on(self, nodes: Iterable[str]) -> list[int]:
         return self._members(*map(keys.under_way, nodes))
 
-    def numbers_of(self, ids: Sequence[str | int]) -> dict[str | int, int]:
+    def numbers_of(self, run_ids: Sequence[str | int]) -> dict[str | int, int]:
         """The runs that these hfr_ids and GitHub run ids belong to."""
-        numbers = self._redis.hmget(keys.NAMES, ids) if ids else []
-        return {found: int(number) for found, number in zip(ids, numbers, strict=True) if number}
+        numbers = self._redis.hmget(keys.NAMES, run_ids) if run_ids else []
+        return {found: int(number) for found, number in zip(run_ids, numbers, strict=True) if number}
 
-    def unused_id(self) -> str:
-        while self._redis.hexists(keys.NAMES, hfr_id := f"{secrets.randbelow(10**10):010}"):
-            pass
-        return hfr_id
+    def unused_id(self, run: Run) -> str:
+        return next(hfr_id for hfr_id in ids.coming(run) if not self._redis.hexists(keys.NAMES, hfr_id))
 
     def tally(self, campaigns: Sequence[Campaign] | None = None) -> Tally:
         """Without `campaigns`, of the current ones."""

@@ -132,6 +132,12 @@ def _claims(runs: Iterable[Run]) -> set[Claim]:
     }
 
 
+def write_locks(pipe: Client, runs: Iterable[Run]) -> None:
+    """Into a store that has none."""
+    claims = _claims(runs)
+    _move_locks(pipe, {keys.lock(claim.machine): None for claim in claims}, set(), claims)
+
+
 def _move_locks(pipe: Client, owners: dict[str, bytes | None], released: set[Claim], taken: set[Claim]) -> None:
     for claim in released:
         if owners[lock := keys.lock(claim.machine)] == claim.hfr_id.encode():

@@ -10,6 +10,7 @@ from hfr_celery.core.model.machines import Machine, Span
 from hfr_celery.core.model.stays import Stay, changed_stays, merged
 from hfr_celery.core.placement.lease import LEASE_SECONDS
 from hfr_celery.store import keys
+from hfr_celery.store.clock import Clock
 from hfr_celery.store.codec import DAY, Client, decode_hash, decode_optional, encode
 
 _STAY_MEMORY = 35 * DAY  # as long as GitHub lets a run last
@@ -22,8 +23,7 @@ local renewal = redis.call('GET', KEYS[4]) or ''
 if holder and holder ~= ARGV[1] then return {0, renewal} end
 redis.call('SET', KEYS[4], ARGV[3])
 redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])
-local time = redis.call('TIME')
-local now = time[1] + time[2] / 1e6
+local now = ARGV[4]
 local last = redis.call('GETSET', KEYS[2], now)
 if holder then return {1, renewal} end
 redis.call('XADD', KEYS[3], 'MAXLEN', '~', 10000, '*', 'since', last or 0, 'until', now)
@@ -45,19 +45,19 @@ class Observation(NamedTuple):
 
 
 class Watching:
-    def __init__(self, redis: Client) -> None:
-        self._redis = redis
+    def __init__(self, redis: Client, clock: Clock) -> None:
+        self._redis, self._clock = redis, clock
         self._keep_lease = redis.register_script(_KEEP_LEASE)
 
     def keep_lease(self, watcher: str) -> tuple[Lease, str | None]:
         """Also gives the name of the renewal before this one, unless that was this watcher's own."""
         renewal = f"{watcher} {secrets.token_hex(4)}"
-        lease, last = self._keep_lease(_LEASE_KEYS, [watcher, LEASE_SECONDS * 1000, renewal])
+        lease, last = self._keep_lease(_LEASE_KEYS, [watcher, LEASE_SECONDS * 1000, renewal, self._clock.now()])
         return Lease(lease), None if last.decode().startswith(watcher) else last.decode()
 
     def give_up_lease(self, watcher: str) -> None:
         """For a watcher that has stopped acting, so that the next need not wait."""
-        self._keep_lease(_LEASE_KEYS, [watcher, 1, ""])
+        self._keep_lease(_LEASE_KEYS, [watcher, 1, "", self._clock.now()])
 
     def last_seen(self) -> dict[str, Machine]:
         return decode_hash(self._redis.hgetall(keys.MACHINES), Machine)
@@ -93,12 +93,14 @@ def _record_past(pipe: Client, name: str, before: Machine | None, after: Machine
 
 def _stays_after(pipe: Client, observations: Sequence[Observation]) -> dict[int, list[Stay]]:
     changes = [change for observation in observations for change in changed_stays(*observation)]
-    ids = list({github_id for github_id, _ in changes})
+    # The watcher repeats what it sees when it takes the lease, in case Redis has forgotten it.
+    present = [change for name, _, after, at in observations for change in changed_stays(name, None, after, at)]
+    ids = list({github_id for github_id, _ in changes + present})
     stored = pipe.mget(map(keys.stays, ids)) if ids else []
     stays = {github_id: decode_optional(raw, list[Stay]) or [] for github_id, raw in zip(ids, stored, strict=True)}
     for github_id, change in changes:
         stays[github_id] = merged(stays[github_id], change)
-    return stays
+    return stays | {github_id: [stay] for github_id, stay in present if not stays[github_id]}
 
 
 def _add_span(pipe: Client, span: Span) -> None:

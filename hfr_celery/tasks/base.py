@@ -7,12 +7,14 @@ from contextlib import nullcontext
 from typing import Any
 
 from kombu.exceptions import OperationalError
+from msgspec import DecodeError
 from redis import RedisError
 
 from hfr_celery.celery import app
 from hfr_celery.config.environment import Environment
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.store.connection import Store
 from hfr_celery.tasks import memory
 
@@ -40,6 +42,10 @@ def hint(task: Task, *, visible: bool = False, one_at_a_time: bool = False) -> C
                     return function(context, **arguments) if is_needed else None
             except (RedisError, OperationalError) as error:
                 log.warning("%s is left to the next tick, as Redis failed: %s", task, error)
+                return None
+            except DecodeError:
+                if not recovery.report_broken_record(context):
+                    raise
                 return None
             finally:
                 if task in _ON_EVERY_TICK:

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import time
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -19,6 +20,8 @@ from hfr_celery.tasks.base import worker_context
 
 if TYPE_CHECKING:
     from hfr_celery.testbeds.watcher import Watcher
+
+_REDIS_POLL = 0.5
 
 _watchers: list["Watcher"] = []
 
@@ -43,6 +46,12 @@ def _exit(error: HfrError) -> NoReturn:
 def _prepare(**_: Any) -> None:
     memory.share_one_heap()
     settings_or_exit()
+    store = worker_context().store
+    try:
+        with suppress(RedisError):  # every tick checks it again
+            store.server.require_fit()
+    except HfrError as error:
+        _exit(error)
 
 
 @signals.after_setup_logger.connect
@@ -56,16 +65,31 @@ def _set_log_levels(**_: Any) -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
 
 
+@signals.celeryd_after_setup.connect
+def _doubt_redis(**_: Any) -> None:
+    """Before it takes any task. Nobody may have seen what became of Redis while no control worker ran."""
+    while _is_control():
+        with suppress(RedisError):
+            worker_context().store.doubts.begin()
+            return
+        time.sleep(_REDIS_POLL)
+
+
+def _is_control() -> bool:
+    return Queue.CONTROL in (app.amqp.queues.consume_from or app.amqp.queues)
+
+
 @signals.worker_ready.connect
 def _begin(**_: Any) -> None:
     context = worker_context()
-    if Queue.CONTROL in (app.amqp.queues.consume_from or app.amqp.queues):
+    if _is_control():
         from hfr_celery.testbeds.watcher import Watcher
 
         watcher = Watcher(context.store, context.settings.dir_testbeds, partial(scheduler.machines_changed, context))
         _watchers.append(watcher)
         watcher.start()
-        context.send(Task.TICK)  # beat's next may be a whole interval away
+        # It ends the doubt, and beat's next may be a whole interval away.
+        context.send(Task.TICK, extra=context.store.control.is_busy("tick"))
 
 
 @signals.worker_shutting_down.connect

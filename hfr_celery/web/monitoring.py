@@ -26,7 +26,7 @@ class Health(Struct):
 
 @router.get("/healthz", responses=answers.of(Health))
 def check_health(board: TheBoard) -> Response:
-    """200 while the last tick is recent, else 503. It never needs the token."""
+    """200 while the ticks go on and all work that is due is being done, else 503. It never needs the token."""
     is_healthy, reason = health.check(board.store)
     return answers.json(Health(reason), 200 if is_healthy else 503)
 

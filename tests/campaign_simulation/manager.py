@@ -121,7 +121,7 @@ class Manager:
             self.campaigns.note_start(loaded[-1])
             return loaded[-1]
 
-        starting = (fetch, self._ids.__next__, conditions.now)
+        starting = (fetch, lambda run: next(self._ids), conditions.now)
         if (slots := conditions.slots_of(nodes[0])) is not None:
             scheduling.fill_slots(slots - len(loaded), candidates(), *starting)
         else:

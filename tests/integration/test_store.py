@@ -50,7 +50,7 @@ def race(url, barrier):
         def claim(run, machine=machine):
             if run.state is not State.QUEUED:
                 raise ConflictError
-            states.start(run, store.runs.unused_id(), 0, machine)
+            states.start(run, store.runs.unused_id(run), 0, machine)
 
         try:
             change(store, number, claim)

@@ -19,6 +19,8 @@ class BlockKind(StrEnum):
     LOST_RUNS = "lost-runs"  # GitHub accepts dispatches whose runs cannot be found
     PAUSE = "pause"  # by the operator; its subject is a node, or empty for all
     WORKFLOW = "workflow"  # it cannot be dispatched; its subject is a `Spec.workflow_ref`
+    DOUBT = "doubt"  # Redis may have forgotten a dispatch; it is not stored, but follows from the Doubt
+    UNFIT_REDIS = "unfit-redis"  # Redis is set so that it can forget
     JOB_BRAKE = "job-brake"
     NODE_BRAKE = "node-brake"  # for one workflow's runs on the node
     WORKFLOW_BRAKE = "workflow-brake"
@@ -34,7 +36,7 @@ class BlockKind(StrEnum):
 
     @property
     def needs_person(self) -> bool:
-        return self not in (BlockKind.RATE_LIMIT, BlockKind.OUTAGE)
+        return self not in (BlockKind.RATE_LIMIT, BlockKind.OUTAGE, BlockKind.DOUBT)
 
     def scope(self, subject: str = "") -> str:
         """The key under which a block is kept. There is at most one for each kind and subject."""
@@ -48,6 +50,7 @@ class BlockKind(StrEnum):
 
 
 _STOPPING_REQUESTS = (BlockKind.RATE_LIMIT, BlockKind.OUTAGE, BlockKind.ACCESS)
+_STOPPING_DISPATCHES = (*_STOPPING_REQUESTS, BlockKind.UNFIT_REDIS, BlockKind.DOUBT, BlockKind.LOST_RUNS)
 BRAKES = (BlockKind.JOB_BRAKE, BlockKind.NODE_BRAKE, BlockKind.WORKFLOW_BRAKE)  # from the narrowest
 
 
@@ -131,7 +134,8 @@ class Conditions:
         paused = self.holding(BlockKind.PAUSE) or self.holding(BlockKind.PAUSE, node)
         if paused or workflow_ref == EXPERIMENTS:
             return paused
-        return self.github_block or self.holding(BlockKind.LOST_RUNS) or self.holding(BlockKind.WORKFLOW, workflow_ref)
+        for_all = next(filter(None, map(self.holding, _STOPPING_DISPATCHES)), None)
+        return for_all or self.holding(BlockKind.WORKFLOW, workflow_ref)
 
     @property
     def brakes(self) -> list[Block]:

@@ -28,6 +28,8 @@ class Exported(NamedTuple):
     runs: list[Run]  # those that are finished, or can be followed on
     work: set[tuple[Any, ...]]  # the identities of all its runs
     is_finished: bool
+    queued: Sequence[Run] = ()  # as the export shows them; GitHub may know better
+    known_until: float = 0.0  # the time of its last event
 
 
 def joined_by_default(live: Iterable[Campaign]) -> Campaign | None:

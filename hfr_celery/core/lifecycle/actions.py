@@ -140,4 +140,6 @@ def _waiting_counts_since(run: Run, conditions: Conditions, machines: Iterable[M
         return None
     watched = watched_since(machines, run.attempts[-1].started_at)
     github = 0.0 if run.spec.is_experiment else conditions.github_up_since
-    return None if watched is None or github is None else max(watched, github)
+    # Time without ticks does not count: HFR was stopped, or the clock was set forward while it was.
+    ticking = conditions.now - conditions.policy.overdue_after
+    return None if watched is None or github is None else max(watched, github, ticking)

@@ -87,7 +87,7 @@ def start_runs(
     lab: Lab,
     candidates: Sequence[Candidate],
     fetch: Callable[[int], Run],
-    new_id: Callable[[], str],
+    new_id: Callable[[Run], str],
     now: float,
     picker: Picker | None = None,
 ) -> None:
@@ -98,7 +98,9 @@ def start_runs(
     for candidate, machine in islice(starts, MOST_STARTS):
         if picker and candidate.is_placed:
             picker.picked(candidate.number, machine)
-        states.start(fetch(candidate.number), new_id(), now, machine, lab.testbed_name(machine, candidate.node))
+        states.start(
+            run := fetch(candidate.number), new_id(run), now, machine, lab.testbed_name(machine, candidate.node)
+        )
 
 
 def await_last_runs(pool: Pool, capacity: Capacity, now: float) -> None:
@@ -111,10 +113,10 @@ def await_last_runs(pool: Pool, capacity: Capacity, now: float) -> None:
 
 
 def fill_slots(
-    free: int, candidates: Sequence[Candidate], fetch: Callable[[int], Run], new_id: Callable[[], str], now: float
+    free: int, candidates: Sequence[Candidate], fetch: Callable[[int], Run], new_id: Callable[[Run], str], now: float
 ) -> None:
     for candidate in sorted(candidates)[: max(free, 0)]:
-        states.start(fetch(candidate.number), new_id(), now)
+        states.start(run := fetch(candidate.number), new_id(run), now)
 
 
 def _notice_landing(pool: Pool, run: Run, attempt: Attempt, conditions: Conditions) -> None:

@@ -21,6 +21,7 @@ from hfr_celery.planning.reading import MAX_RUNS, raise_faults, read_batch
 from hfr_celery.queues import Task
 from hfr_celery.service.campaigns import keeping, takeover
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.service.github import availability
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
@@ -80,6 +81,11 @@ def submit(
     """All or nothing, and only once for one `request_id`. Without `joining`, a batch with no name begins a campaign."""
     store, request_id = context.store, request_id or secrets.token_hex(8)
     plan = batch.summary if is_plan else replace(batch.summary, fingerprint="")
+    store.server.require_fit()
+    recovery.restore(context)
+    if joining and (restored := _restored_with(store, plan.fingerprint, batch.campaign)):
+        batch.warnings.append("HFR has restored this plan's runs after Redis lost them. Submit it again to add more")
+        return Receipt(range(0), restored.name, len(batch.runs), deadline=restored.deadline)
     programs = stored_programs(context, batch)
     store.control.set_policy(context.settings.policy)
     while True:
@@ -116,6 +122,16 @@ def stored_programs(context: ServiceContext, batch: Batch) -> dict[str, Any]:
 def check_size(store: Store, more: int) -> None:
     if store.runs.tally().unfinished + more > MAX_RUNS:
         raise InputError(f"the campaigns would have more than the limit of {MAX_RUNS:,} unfinished runs")
+
+
+def _restored_with(store: Store, fingerprint: str, name: str | None) -> Campaign | None:
+    """Whoever sees that Redis has lost a campaign submits its plan again, and does not want its runs twice."""
+    campaign = admitting.joined(store.campaigns.live(), name)
+    return (
+        campaign
+        if campaign and fingerprint in campaign.plans and store.doubts.take_restored_plan(fingerprint)
+        else None
+    )
 
 
 def _refuse_while_applying(campaign: Campaign | None) -> None:

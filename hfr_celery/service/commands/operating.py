@@ -47,9 +47,11 @@ def find_run(context: ServiceContext, reference: str, campaign: str | None = Non
 
 def _numbered(context: ServiceContext, digits: str) -> Run | None:
     # An hfr_id may start with zeros, and must never be taken for the number that it spells.
-    runs, spelled = context.store.runs, int(digits) if len(digits) < 10 else 0
-    live = runs.get(runs.numbers_of([digits]).get(digits) or spelled)
-    return live or context.archive.run(context.archive.number_of(digits) or spelled)
+    runs, archive, spelled = context.store.runs, context.archive, int(digits) if len(digits) < 10 else 0
+    # A run's own number comes first, since a young server's GitHub run ids are just as small.
+    if spelled and (numbered := runs.get(spelled) or archive.run(spelled)):
+        return numbered
+    return runs.get(runs.numbers_of([digits]).get(digits, 0)) or archive.run(archive.number_of(digits) or 0)
 
 
 def select(context: ServiceContext, selection: Selection) -> Iterator[Run]:

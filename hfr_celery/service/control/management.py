@@ -11,7 +11,7 @@ from hfr_celery.queues import Role, Task
 from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import assessing, health_checks, leftovers, scheduler
+from hfr_celery.service.control import assessing, health_checks, leftovers, recovery, redis_check, scheduler
 from hfr_celery.service.github import calls
 
 
@@ -22,6 +22,7 @@ def tick(context: ServiceContext, *, extra: bool = False) -> None:
         if not store.control.once_per("tick", 0.6 * policy.tick_interval):  # several beats may be sending them
             return
         store.control.begin_tick(policy)
+    redis_check.check(context)
     conditions, lab = store.control.conditions(), store.lab.layout()
     machines = store.lab.machines(lab.on_machine)
     _clear_orphaned_locks(context, lab)
@@ -66,9 +67,10 @@ def _check_runs(context: ServiceContext, lab: Lab, machines: dict[str, Machine],
         return run
 
     runs = context.store.runs
-    checked = (
-        update(context, run.number, check) if actions.has_timers(run) else run for run in runs.each(runs.active())
-    )
+    active = list(runs.each(numbers := runs.active()))
+    if len(active) < len(numbers) and set(runs.active()) & (set(numbers) - {run.number for run in active}):
+        recovery.report_damage(context)
+    checked = (update(context, run.number, check) if actions.has_timers(run) else run for run in active)
     calls.offer(context, list(filter(None, checked)), conditions)
 
 

@@ -1,5 +1,6 @@
 """Loads a pool, lets the core schedule it, and commits the claims."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 
@@ -11,9 +12,19 @@ from hfr_celery.core.placement import holding, scheduling
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import announce
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.service.control.candidates import candidates_for
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError, Transaction
+
+_MOST_TRIES = 3
+
+
+class _UnstartableError(Exception):
+    """The run at the head of a queue is missing, or is not one that can start."""
+
+    def __init__(self, number: int) -> None:
+        self.number = number
 
 
 def machines_changed(context: ServiceContext, machines: Collection[str]) -> None:
@@ -26,13 +37,20 @@ def schedule(context: ServiceContext, node: str) -> None:
     """Start every run that fits in the node's pool."""
     pool = context.store.lab.layout().pool_of(node)[0]
     with context.next_turn(f"schedule {pool}") as is_needed:
-        while is_needed and _pass(context, node):
-            pass
+        unstartable: Counter[int] = Counter()
+        while is_needed:
+            try:
+                is_needed = _pass(context, node)
+            except _UnstartableError as error:  # it has just left its queue, unless it keeps coming up
+                unstartable[error.number] += 1
+                if unstartable[error.number] >= _MOST_TRIES:
+                    recovery.report_damage(context)
+                    return
 
 
 def has_first_fill(store: Store) -> bool:
     """Whether every machine has been tried, and the runs started on them are sent."""
-    if not (store.lab.is_watched() and store.lab.has_layout()):
+    if not (store.lab.is_watched() and store.lab.has_layout()) or store.doubts.current():
         return False
     machines = store.lab.machines(store.lab.layout().on_machine).values()
     all_tried = all(machine.was_tried for machine in machines)
@@ -99,5 +117,5 @@ def _fill_machines(
 def _queued(transaction: Transaction, number: int) -> Run:
     runs = transaction.load([number])
     if not runs or not runs[0].can_start:
-        raise ConflictError
+        raise _UnstartableError(number)
     return runs[0]

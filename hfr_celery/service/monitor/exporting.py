@@ -9,6 +9,7 @@ from hfr_celery.core.model.runs import Run
 from hfr_celery.exports import files, formats
 from hfr_celery.queues import Role
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.service.queries.testbeds import testbed_views
 from hfr_celery.store.connection import Store
 
@@ -53,6 +54,8 @@ def export(context: ServiceContext, wait: float = 0) -> bool:
     with store.control.exclusive("export", wait) as keep_alive:
         if keep_alive is None:
             return False
+        recovery.back_up(context)  # first, as it mends a Redis that has gone back
+        keep_alive()
         failures = _write_all(context, keep_alive)
         problem = f"{'; '.join(failures)}. The last good files stay, scheduling goes on, and HFR tries on every tick"
         if failures and "export" not in store.notices.problems():

@@ -2,6 +2,7 @@
 
 import zlib
 
+from hfr_celery.core.blocking import stalls
 from hfr_celery.service.campaigns import keeping
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.monitor import notifications
@@ -12,6 +13,7 @@ _RUNS_FORECAST_PER_SECOND = 100  # on average, which keeps the forecast near 1% 
 
 def monitor(context: ServiceContext) -> None:
     store = context.store
+    _note_stalls(context)
     if under_way := [campaign for campaign in store.campaigns.live() if not campaign.is_over]:
         period = (store.runs.tally().total + 1) / _RUNS_FORECAST_PER_SECOND
         # A campaign's record changes with its plans, and that calls for a new forecast at once.
@@ -19,3 +21,17 @@ def monitor(context: ServiceContext) -> None:
             store.notices.set_forecasts(forecasting.forecast(store).by_campaign)
     notifications.notify(context)
     keeping.tidy(context, notifications.untold(context))
+
+
+def _note_stalls(context: ServiceContext) -> None:
+    store = context.store
+    conditions, earlier = store.control.conditions(), store.notices.stalls()
+    workload = stalls.Workload(
+        active=list(store.runs.each(store.runs.active())),
+        queues=list(store.runs.lengths(store.runs.open_queues())),
+        machines=store.lab.machines(conditions.lab.on_machine),
+        held=set(store.orders.holds()),
+        is_write_booked=store.control.is_write_booked(),
+    )
+    if (found := stalls.stalls(earlier, workload, conditions)) != earlier:
+        store.notices.set_stalls(found)

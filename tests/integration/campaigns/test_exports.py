@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 
 import pytest
 import redis
@@ -79,7 +80,8 @@ def test_one_plans_results_never_stand_in_for_anothers(make_engine, redis_url, i
     engine.finish()
     if is_emptied:
         with engine.store.control.exclusive("export", wait=10):
-            redis.Redis.from_url(redis_url).flushall()
+            shutil.rmtree(engine.site.folder / ".hfr" / "backups")
+        redis.Redis.from_url(redis_url).flushall()
         engine.store.check_format()
     assert engine.submit(entry(suite="#a"), entry(suite="#b")).kept == 0
     assert [run.number for run in engine.finish()] == [2, 3]
@@ -93,6 +95,7 @@ def test_an_empty_redis_is_refilled_from_the_export_and_runs_under_way_are_follo
     wait_until(lambda: [r["data"]["hfr_status"] for r in engine.site.records()] == ["finished", "running", "queued"])
     with engine.store.control.exclusive("export", wait=10):
         first_row = engine.site.rows()[0]
+        shutil.rmtree(engine.site.folder / ".hfr" / "backups")
         redis.Redis.from_url(redis_url).flushall()
     engine.store.check_format()
     assert engine.submit(entry(suite=suites(3))).kept == 2

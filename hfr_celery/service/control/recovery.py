@@ -1,0 +1,153 @@
+"""After Redis may have forgotten something: put back what the backup has, and what GitHub shows beyond that."""
+
+import logging
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from msgspec import DecodeError
+
+from hfr_celery import wording
+from hfr_celery.core.lifecycle import ids, recovering
+from hfr_celery.core.lifecycle.recovering import Dispatch
+from hfr_celery.core.model.doubts import Doubt
+from hfr_celery.core.model.runs import Run
+from hfr_celery.exports import files
+from hfr_celery.queues import Task
+from hfr_celery.service.changes import update
+from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.github import availability
+from hfr_celery.store.backups import BackupFile, MissingRecordError
+from hfr_celery.store.connection import Store
+
+log = logging.getLogger(__name__)
+
+
+def recover(context: ServiceContext) -> None:
+    """Ends the doubt, and so lets dispatching go on. While GitHub does not answer, every tick tries again."""
+    store = context.store
+    restore(context)
+    if not (doubt := store.doubts.current()) or doubt.is_damaged:
+        return
+    try:
+        if not _check_with_github(context, doubt):
+            return
+    except availability.FAILURES as error:
+        availability.note_failure(context, error)
+        return
+    store.doubts.end(doubt)
+
+
+def restore(context: ServiceContext) -> None:
+    """Does nothing unless Redis is behind the backup, or is known to be damaged."""
+    store, file = context.store, BackupFile(context.environment)
+    stamp, doubt = file.stamp(), store.doubts.current()
+    is_behind = bool(stamp and store.backups.is_behind(stamp))
+    if not (is_behind or (doubt and doubt.is_damaged)):
+        return
+    store.doubts.begin(is_damaged=True)
+    backup = file.read()
+    done = store.repair(stamp if backup else None, backup, is_backup_ahead=is_behind)
+    if stamp and not backup:
+        file.path.replace(file.path.with_suffix(".damaged"))
+    text = "Redis has lost data: it came back empty or rolled back, or a record was removed. "
+    if backup:
+        text += f"HFR has restored {wording.counted(done.restored, 'run')} from {file.path}, and checks GitHub for more"
+    else:
+        text += "HFR has no backup here, and checks GitHub. If a campaign is gone, submit its plan again"
+    if done.lost:
+        numbers = ", ".join(map(str, done.lost[:20]))
+        lost = wording.counted(len(done.lost), "run")
+        text += f". Nothing is left of {lost} ({numbers}); `hfr apply` queues what the plan still lacks"
+    log.warning("%s", text)
+    store.doubts.note_loss(text, done.restored_plans)
+    context.send(Task.TICK, extra=True)
+
+
+def back_up(context: ServiceContext) -> None:
+    store, file = context.store, BackupFile(context.environment)
+    restore(context)
+    stamp, earlier = store.backups.stamp(store.control.now()), file.stamp()
+    if earlier and store.backups.is_behind(earlier):  # just now, and the next tick restores it
+        return
+    problem = None
+    try:
+        file.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (lines := store.backups.lines(stamp)) and not store.backups.is_behind(stamp):
+            files.replace(file.path, lines)
+    except MissingRecordError:
+        if store.backups.stamp(0).revision == stamp.revision:
+            report_damage(context)
+    except OSError as error:
+        problem = f"the backup {file.path} cannot be written: {error.strerror}. Scheduling goes on"
+    store.notices.set_problem("backup", problem)
+
+
+def report_damage(context: ServiceContext) -> None:
+    context.store.doubts.begin(is_damaged=True)
+    context.send(Task.TICK, extra=True)
+
+
+def report_broken_record(context: ServiceContext) -> bool:
+    """Returns whether some run's record cannot be read."""
+    try:
+        for _ in context.store.runs.all(context.store.campaigns.live()):
+            pass
+    except DecodeError:
+        report_damage(context)
+        return True
+    return False
+
+
+def unknown_dispatches(context: ServiceContext, since: float) -> tuple[dict[str, Dispatch], dict[str, float]]:
+    """By their possible hfr_ids, the runs since then that Redis does not know; and the youngest age of their titles."""
+    now = context.store.control.now()
+    listed = list(context.github.runs_of_last(now - since))
+    known = context.store.runs.numbers_of([run.id for run, _ in listed])
+    dispatches: dict[str, Dispatch] = {}
+    titles: dict[str, float] = {}
+    for run, age in listed:
+        if run.id not in known:
+            titles.setdefault(title := run.display_title or "", age)
+            for hfr_id in ids.IN_TEXT.findall(title):
+                dispatches.setdefault(hfr_id, Dispatch(hfr_id, run, now - max(age, 0)))
+    return dispatches, titles
+
+
+def with_dispatches(runs: Iterable[Run], dispatches: dict[str, Dispatch]) -> Iterator[tuple[Run, list[Dispatch]]]:
+    for run, hfr_ids in ids.owners(runs, dispatches) if dispatches else ():
+        yield run, [dispatches[hfr_id] for hfr_id in hfr_ids]
+
+
+def _check_with_github(context: ServiceContext, doubt: Doubt) -> bool:
+    """Whether every forgotten dispatch is now followed."""
+    store, conditions = context.store, context.store.control.conditions()
+    campaigns = [campaign for campaign in store.campaigns.live() if not campaign.is_over]
+    if not (campaigns and _has_workflows(store)):
+        return True
+    if conditions.github_block:
+        return False
+    since = max(doubt.known_until or 0, min(campaign.started_at for campaign in campaigns))
+    dispatches, titles = unknown_dispatches(context, since)
+    adopted = [_adopt(context, run, own) for run, own in with_dispatches(store.runs.all(campaigns), dispatches)]
+    if not (doubt.was_damaged or any(adopted)):
+        return True
+    if not doubt.was_damaged:
+        found = wording.counted(sum(adopted), "forgotten run")
+        text = f"Redis has lost data: it came back rolled back. HFR has found {found} on GitHub, and follows those"
+        log.warning("%s", text)
+        store.doubts.note_loss(text, [])
+    # GitHub takes a moment to give a new run the title that shows its id.
+    untitled = (titles.get(route.first_title) for route in store.control.routes())
+    return not any(age is not None and age < conditions.policy.first_retry_wait for age in untitled)
+
+
+def _adopt(context: ServiceContext, run: Run, dispatches: list[Dispatch]) -> bool:
+    route = context.store.control.route(run.spec.route_key)
+    rule = partial(recovering.adopt, dispatches=dispatches, id_input=route.id_input if route else "")
+    return bool(update(context, run.number, rule))
+
+
+def _has_workflows(store: Store) -> bool:
+    if any(queue.workflow_ref for queue in store.runs.queues()):
+        return True
+    return any(not run.spec.is_experiment for run in store.runs.each(store.runs.active()))

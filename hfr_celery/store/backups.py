@@ -1,0 +1,104 @@
+"""A copy, in the state folder, of the campaigns under way and of what the operator has decided."""
+
+import hashlib
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from msgspec import DecodeError
+
+from hfr_celery.config.environment import Environment
+from hfr_celery.core.model.campaigns import Campaign
+from hfr_celery.core.model.records import Record
+from hfr_celery.store import keys
+from hfr_celery.store.campaigns import campaigns_in
+from hfr_celery.store.codec import Client, decode, encode, in_chunks, text_hash
+
+_STRINGS = (keys.INSTALLATION, keys.WAITING_HOLDS)
+_HASHES = (keys.HOLDS, keys.HOST_KEYS, keys.BLOCKS, keys.ROUTES)
+_SETS = (keys.ACCEPTED_HOSTS, keys.KEPT)
+
+
+class Stamp(Record):
+    """A backup's first line, which tells whether Redis is behind it."""
+
+    format: int
+    installation: str
+    revision: int
+    made_at: float
+
+
+class SavedCampaign(Record):
+    campaign: Campaign
+    programs: dict[str, str]
+    runs: list[str]  # as text, so that one broken record spoils no other
+
+
+class Backup(Record):
+    campaigns: list[SavedCampaign]
+    strings: dict[str, str]  # these three are by their keys in Redis
+    hashes: dict[str, dict[str, str]]
+    sets: dict[str, list[str]]
+
+
+class MissingRecordError(Exception):
+    """A run that an index names has no record."""
+
+
+class BackupFile:
+    def __init__(self, environment: Environment) -> None:
+        """Each Redis has its own, since several may be used from one folder."""
+        url = urlsplit(environment.redis_url)
+        database = [part for part in url.query.split("&") if part.startswith("db=")]
+        address = f"{url.hostname} {url.port} {url.path} {database}" if environment.redis_url else ""
+        name = hashlib.sha256(address.encode()).hexdigest()[:12] if address else "private"
+        self.path: Path = environment.state_dir / "backups" / f"{name}.jsonl"
+
+    def stamp(self) -> Stamp | None:
+        """None if there is no backup that this HFR can read."""
+        with suppress(OSError, DecodeError), self.path.open("rb") as file:
+            stamp = decode(file.readline(), Stamp)
+            return stamp if stamp.format == keys.FORMAT_VERSION else None
+        return None
+
+    def read(self) -> Backup | None:
+        with suppress(OSError, DecodeError):
+            return decode(self.path.read_bytes().partition(b"\n")[2], Backup) if self.stamp() else None
+        return None
+
+
+class Backups:
+    def __init__(self, redis: Client) -> None:
+        self._redis = redis
+
+    def stamp(self, now: float) -> Stamp:
+        installation, revision = self._redis.mget(keys.INSTALLATION, keys.REVISION)
+        return Stamp(keys.FORMAT_VERSION, (installation or b"").decode(), int(revision or 0), now)
+
+    def is_behind(self, stamp: Stamp) -> bool:
+        own = self.stamp(0)
+        return own.installation != stamp.installation or own.revision < stamp.revision
+
+    def lines(self, stamp: Stamp) -> list[bytes]:
+        """Each run is as it was at some moment after the stamp."""
+        redis = self._redis
+        campaigns = [self._saved(each) for each in campaigns_in(redis.hgetall(keys.CAMPAIGNS)) if not each.is_over]
+        backup = Backup(
+            campaigns,
+            {key: value.decode() for key, value in zip(_STRINGS, redis.mget(_STRINGS), strict=True) if value},
+            {key: text_hash(redis.hgetall(key)) for key in _HASHES},
+            {key: [member.decode() for member in redis.smembers(key)] for key in _SETS},
+        )
+        return [encode(stamp), b"\n", encode(backup), b"\n"]
+
+    def _saved(self, campaign: Campaign) -> SavedCampaign:
+        runs = []
+        for chunk in in_chunks(self._redis.zrange(keys.runs(campaign.name), 0, -1)):
+            runs += self._redis.mget([keys.run(int(number)) for number in chunk])
+        if not all(runs):
+            raise MissingRecordError
+        return SavedCampaign(
+            campaign,
+            text_hash(self._redis.hgetall(keys.programs(campaign.name))),
+            [raw.decode(errors="replace") for raw in runs],
+        )

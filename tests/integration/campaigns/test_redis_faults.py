@@ -1,0 +1,185 @@
+"""A Redis that forgets, under a running HFR, and the health check."""
+
+import shutil
+
+import pytest
+import redis
+
+from hfr_celery.queues import Task
+from hfr_celery.service.commands import operating
+from hfr_celery.service.queries import health
+from hfr_celery.simulator import Fate
+from hfr_celery.store import keys
+from hfr_celery.store.backups import BackupFile
+from tests.sites import entry, suites
+from tests.waiting import wait_until
+
+AFTER = [{"Task": "Run.UpgradeVerdict", "Config": {"Key": "absent", "VerdictOnMissing": "Inconclusive"}}]
+
+
+@pytest.fixture
+def client(redis_url):
+    with redis.Redis.from_url(redis_url) as client:
+        yield client
+
+
+def snapshot(client):
+    """Returns a function that rolls Redis back to now."""
+    script = "local all = {} for i, key in ipairs(redis.call('KEYS', '*')) do "
+    script += "all[i] = {key, math.max(0, redis.call('PTTL', key)), redis.call('DUMP', key)} end return all"
+    dumped = client.eval(script, 0)
+
+    def roll_back():
+        pipe = client.pipeline().flushall()
+        for key, ttl, value in dumped:
+            pipe.restore(key, ttl, value)
+        pipe.execute()
+
+    return roll_back
+
+
+def backup_of(engine):
+    """Once it has all that has happened so far."""
+    file, revision = BackupFile(engine.context.environment), engine.store.backups.stamp(0).revision
+    wait_until(lambda: (stamp := file.stamp()) and stamp.revision >= revision)
+    engine.pass_ticks(2)
+    return file
+
+
+def stop_backups(engine):
+    engine.deliveries = lambda task: [] if task in (Task.EXPORT, Task.FINISH) else [0]
+    engine.pass_ticks(2)
+
+
+def finish_with_each_run_done_once(engine, count):
+    engine.deliveries, engine.lab.jobs.fate = lambda task: [0], Fate.PASSES
+    for job in engine.lab.jobs:
+        job.finish()
+    runs = engine.finish()
+    assert sorted(job.inputs["suite_gen_params"] for job in engine.lab.jobs) == suites(count)
+    assert [run.deciding_attempt.hfr_id for run in runs] == [job.hfr_id for job in engine.lab.jobs]
+    assert engine.store.runs.tally().overall["finished"] == count
+    return runs
+
+
+@pytest.mark.parametrize("loss", ["empty", "rolled back", "rolled back, and no backup"])
+def test_no_run_is_lost_or_repeated_when_redis_forgets(make_engine, client, loss):
+    engine = make_engine(lab={"fate": Fate.HELD}, settle_time=60).start(entry(suite=suites(5), after=AFTER))
+    engine.landed(0)
+    roll_back = snapshot(client)
+    engine.job(0).finish()
+    engine.landed(1)
+    backup = backup_of(engine)
+    stop_backups(engine)
+    for index in (1, 2):
+        engine.landed(index).finish()
+    engine.reaches("running", 4)
+    if "no backup" in loss:
+        shutil.rmtree(backup.path.parent)
+
+    client.flushall() if loss == "empty" else roll_back()
+    engine.store.check_format()  # as every command does
+
+    engine.alert("Redis has lost data")
+    wait_until(lambda: (run := engine.run(4)) and run.state == "running")
+    assert {run.verdict for run in finish_with_each_run_done_once(engine, 5)} == {"Inconclusive"}
+
+
+def test_holds_and_pauses_outlast_an_emptied_redis_and_the_plan_is_not_added_twice(make_engine, client):
+    engine = make_engine([("2n-icx",), ("3n-icx",)], lab={"fate": Fate.HELD}).start(entry(suite=suites(2)))
+    held = engine.lab.machines[1]
+    engine.landed(0)
+    engine.site.hfr("testbed", "hold", held.testbeds["3n-icx"], "--reason", "repairs")
+    wait_until(lambda: held.reserved)
+    operating.pause(engine.context)
+    backup_of(engine)
+
+    client.flushall()
+
+    assert not engine.submit(entry(suite=suites(2))).numbers
+    engine.alert("the operator paused it")
+    wait_until(lambda: any(hold.reason == "repairs" for hold in engine.store.orders.holds().values()))
+    operating.resume(engine.context)
+    finish_with_each_run_done_once(engine, 2)
+    assert [use.end for use in held.uses] == [None]
+
+
+@pytest.mark.parametrize(("number", "garbage"), [(1, None), (2, None), (2, b'{"number": 2, "sp')])
+def test_a_missing_or_broken_record_is_put_back(make_engine, client, number, garbage):
+    engine = make_engine(lab={"fate": Fate.HELD}).start(entry(suite=suites(3)))
+    engine.reaches("running")
+    backup_of(engine)
+    stop_backups(engine)
+    client.set(keys.run(number), garbage) if garbage else client.delete(keys.run(number))
+    engine.job(0).finish()
+    engine.alert("restored 1 run")
+    finish_with_each_run_done_once(engine, 3)
+
+
+def test_a_run_of_which_nothing_is_left_is_named_and_the_others_go_on(make_engine, client):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(3)))
+    client.delete(keys.run(1))
+    engine.start().alert("Nothing is left of 1 run (1)")
+    assert [run.conclusion for run in engine.finish()] == ["success"] * 2
+
+
+def test_a_repair_of_a_sound_store_changes_no_index(make_engine, client):
+    def content():
+        unsettled = (
+            keys.REVISION,
+            keys.CHANGES,
+            keys.LAST_STARTS,
+            keys.WATCHER,
+            keys.MACHINES,
+            keys.QUEUES,
+            "hfr:turn:",
+            ":revision",
+        )
+        names = (key for key in client.scan_iter() if not any(part.encode() in key for part in unsettled))
+        read = {b"string": client.get, b"set": client.smembers, b"zset": lambda key: client.zrange(key, 0, -1)}
+        read[b"hash"] = lambda key: {field: value for field, value in client.hgetall(key).items() if value != b"0"}
+        return {key: read[kind](key) for key in names if client.ttl(key) == -1 and (kind := client.type(key)) in read}
+
+    engine = make_engine([("2n-icx",), ("3n-icx",)], lab={"fate": Fate.HELD})
+    engine.lab.jobs.script(Fate.PASSES)
+    engine.start(entry(suite=suites(3))).reaches("running", 2)
+    engine.lab.jobs.script(Fate.NEVER_RESERVES)
+    engine.submit(entry("3n-icx"))
+    engine.job(2)
+    engine.reaches("finished")
+    engine.close()
+    before = content()
+    engine.store.repair(None, None, is_backup_ahead=False)
+    assert content() == before
+
+
+def test_nothing_is_dispatched_while_redis_is_set_to_forget(make_engine, client):
+    engine = make_engine(lab={"fate": Fate.HELD}).start(entry(suite=suites(2)))
+    engine.landed(0)
+    client.config_set("maxmemory-policy", "allkeys-lru")
+    engine.alert("`maxmemory-policy allkeys-lru`")
+    engine.job(0).finish()
+    engine.reaches("finished")
+    engine.pass_ticks(2)
+    assert len(engine.lab.jobs) == 1
+    client.config_set("maxmemory-policy", "noeviction")
+    engine.landed(1)
+    finish_with_each_run_done_once(engine, 2)
+
+
+@pytest.mark.parametrize(
+    ("lost", "words"),
+    [
+        ({Task.ADVANCE}, "no run has been read"),
+        ({Task.EXPORT, Task.FINISH}, "export worker"),
+    ],
+)
+def test_health_fails_while_ticks_go_on_and_work_is_not_done(make_engine, monkeypatch, lost, words):
+    monkeypatch.setattr("hfr_celery.core.model.policy.Policy.overdue_after", 1)
+    engine = make_engine(lab={"fate": Fate.HELD}).start(entry())
+    engine.reaches("running")
+    engine.deliveries = lambda task: [] if task in lost else [0]
+    wait_until(lambda: (verdict := health.check(engine.store)) and not verdict[0] and words in verdict[1])
+    engine.deliveries = lambda task: [0]
+    wait_until(lambda: health.check(engine.store)[0])

@@ -1,0 +1,57 @@
+"""The store, on a Redis whose clock is set."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from hfr_celery.core.model.policy import Policy
+from hfr_celery.store.connection import Store
+from hfr_celery.store.watching import Lease
+from tests.redis_faults import HOUR, RedisWithClock
+from tests.waiting import wait_until
+
+
+@pytest.fixture
+def server():
+    with closing(RedisWithClock()) as server:
+        yield server
+
+
+@pytest.mark.parametrize("step", [-HOUR, 11 * HOUR])
+def test_workers_agree_on_a_time_that_has_not_jumped(server, step):
+    stores = [Store(server.url) for _ in range(4)]
+    before = max(store.control.now() for store in stores)
+    server.step_clock(step)
+    with ThreadPoolExecutor(8) as threads:
+        times = list(threads.map(lambda store: store.control.conditions().now, stores * 2))
+    assert all(-1 < now - before < 600 for now in [*times, Store(server.url).control.now()])
+    assert stores[0].clock.offset() == pytest.approx(-step, abs=60)
+
+
+def test_nothing_waits_for_the_hour_by_which_the_clock_was_set_back_while_hfr_was_stopped(server):
+    old = Store(server.url)
+    old.control.begin_tick(Policy())
+    old.control.take_write_slot(60)
+    assert old.control.once_per("tick", 1)
+    old.watching.keep_lease("old")
+    server.step_clock(-HOUR)
+
+    new = Store(server.url)
+    conditions = new.control.conditions()
+
+    assert conditions.now >= conditions.ticked_at
+    assert new.control.take_write_slot(1) == 0
+    assert not [key for key in server.client.scan_iter() if server.client.ttl(key) > 10]
+    wait_until(lambda: new.control.once_per("tick", 1))
+    server.step_clock(HOUR)
+    assert new.watching.keep_lease("new")[0] is Lease.TAKEN
+
+
+def test_the_watchers_wait_ends_although_the_clock_is_set_back_during_it(server):
+    store = Store(server.url)
+    with ThreadPoolExecutor(1) as thread:
+        waiting = thread.submit(store.orders.wait, 0.5)
+        wait_until(lambda: server.client.info("clients")["blocked_clients"] or waiting.done())
+        server.step_clock(-HOUR)
+        waiting.result(25)
