@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hfr_celery.core.blocking.streaks import Streaks
+from hfr_celery.core.blocking.streaks import Streaks, given_back
 from hfr_celery.core.forecast.durations import Result, job_of
 from hfr_celery.core.forecast.usual_time import Experience
 from hfr_celery.core.model.runs import Spec
@@ -35,6 +35,9 @@ class Learning:
 
     def is_assessment_due(self) -> bool:
         return bool(self._redis.exists(keys.UNASSESSED, keys.STREAKS))
+
+    def given_back_machines(self) -> set[str]:
+        return given_back(decode_optional(self._redis.get(keys.STREAKS), Streaks) or {})
 
     def streaks(self, transaction: Transaction) -> Streaks:
         """To be changed in place. They commit with the transaction, unless somebody else has changed them."""

@@ -6,7 +6,7 @@ Any piece of work is liable to be dropped, or to meet another between its load a
 import itertools
 from functools import partial
 
-from hfr_celery.core.blocking import failures
+from hfr_celery.core.blocking import failures, streaks
 from hfr_celery.core.lifecycle import actions, assessment
 from hfr_celery.core.model.machines import OwnFiles, in_sight, unreachable
 from hfr_celery.core.model.runs import State
@@ -129,7 +129,7 @@ class Manager:
             held = holding.kept_machines(memory.holds, self.lab, locks, conditions.now)
             pool = scheduling.Pool(
                 *(self.lab, nodes, memory.machines, held, locks, list(loaded), memory.stays, memory.experience),
-                *(OWN_FILES, holding.lent_machines(memory.holds)),
+                *(OWN_FILES, holding.lent_machines(memory.holds), streaks.given_back(memory.streaks)),
             )
             capacity = scheduling.settle_claims(pool, conditions)
             if any(any(capacity.unclaimed(node)) for node in nodes):

@@ -57,6 +57,12 @@ def machine_scope(machine: str) -> str:
     return f"machine:{machine}"
 
 
+def given_back(streaks: Streaks) -> set[str]:
+    """The machines that the last job to try them gave back."""
+    latest = ((scope, streak.attempts[-1]) for scope, streak in streaks.items())
+    return {s.machine for scope, s in latest if s.machine and s.cause is None and scope == machine_scope(s.machine)}
+
+
 def extend(streaks: Streaks, scope: str, spoiled: Spoiled) -> Streak:
     streak = streaks.setdefault(scope, Streak())
     streak.attempts = [*streak.attempts[1 - _KEPT :], spoiled]

@@ -30,6 +30,7 @@ class Pool:
     experience_of: Callable[[Spec], Experience]
     own_files: OwnFiles
     lent: Collection[str] = ()  # held machines that stand free for their borrowers
+    given_back: Collection[str] = ()  # machines that the last job to try them gave back
     in_gap: set[str] = field(default_factory=set)  # machines that stand free for other people's jobs
 
     def is_free(self, machine: str) -> bool:
@@ -42,6 +43,16 @@ class Pool:
 
     def is_taken(self, machine: str) -> bool:
         return machine in self.held or (machine in self.machines and self.machines[machine].reservation is not None)
+
+    def to_count_on(self, node: str) -> list[str]:
+        """The node's free machines, without one that was given back and that jobs for a later machine try in passing.
+
+        A job that was sent for that machine would hold an executor for a whole run if it is still bad.
+        """
+        order = self.lab.machines_of(node)
+        trusted = [place for place, name in enumerate(order) if name not in self.given_back and self.is_usable(name)]
+        passed = set(order[: max(trusted, default=0)]).intersection(self.given_back)
+        return [machine for machine in order if self.is_free(machine) and machine not in passed]
 
     def out_of_reach(self) -> dict[str, set[str]]:
         """By node, the machines that a job which picks its own would not reach: it would take one left for others."""
@@ -65,7 +76,7 @@ def settle_claims(pool: Pool, conditions: Conditions) -> Capacity:
         if now < conditions.policy.gaps.ends_at(machine.stretch)
         if machine.is_free and name not in pool.locks and not is_hostless(name)
     }
-    free = {node: list(filter(pool.is_free, pool.lab.machines_of(node))) for node in pool.nodes}
+    free = {node: pool.to_count_on(node) for node in pool.nodes}
     capacity = Capacity(free, pool.locks, pool.out_of_reach())
     for run in pool.under_way:
         if run.spec.is_placed and (claim := run.attempts[-1].claim):
@@ -73,6 +84,8 @@ def settle_claims(pool: Pool, conditions: Conditions) -> Capacity:
                 capacity.set_aside(claim)
         elif run.state is State.RUNNING and not run.spec.is_placed:
             absences.keep_room(run, capacity, conditions)
+            if run.attempts[-1].machine in pool.given_back and run.attempts[-1].released_at is None:
+                capacity.expect_job(run.spec.node)  # until it has stayed longer than the last one did
     waiting = sorted((run for run in pool.under_way if run.state is State.STARTED), key=lambda run: run.rank)
     for run in waiting:
         if not run.spec.is_placed:

@@ -6,6 +6,7 @@ from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import assessing
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
 _LONGEST_REASON, _LONGEST_NAME = 500, 100
@@ -88,6 +89,7 @@ def end_hold(context: ServiceContext, name: str, since: float | None = None) -> 
 
     if testbed:
         context.store.health_checks.let_in(testbed.machine)  # first, or a tick could hold it again
+        assessing.pardon(context.store, testbed.machine)
     if ended := context.store.orders.change_holds(end):
         context.send(Task.SCHEDULE, node=node)
     return ended

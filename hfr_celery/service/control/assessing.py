@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 
+from hfr_celery.core.blocking.streaks import machine_scope
 from hfr_celery.core.forecast.usual_time import Experience
 from hfr_celery.core.lifecycle import assessment
 from hfr_celery.core.model.holds import Hold
@@ -23,6 +25,16 @@ def assess(context: ServiceContext) -> None:
     with context.next_turn("assess") as is_needed:
         while is_needed and not _try_to_assess(context):
             pass
+
+
+def pardon(store: Store, machine: str) -> None:
+    """A person has released the machine, so it starts afresh."""
+    while True:
+        transaction = store.runs.transaction()
+        store.learning.streaks(transaction).pop(machine_scope(machine), None)
+        with suppress(ConflictError):
+            transaction.commit()
+            return
 
 
 def _try_to_assess(context: ServiceContext) -> bool:

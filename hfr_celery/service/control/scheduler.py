@@ -100,6 +100,7 @@ def _fill_machines(
     held, lent = holding.kept_machines(holds, lab, locks, conditions.now), holding.lent_machines(holds)
     experience_of, own_files = store.learning.experience, store.lab.own_files()
     pool = scheduling.Pool(lab, nodes, machines, held, locks, under_way, stays, experience_of, own_files, lent)
+    pool.given_back = store.learning.given_back_machines()
     capacity = scheduling.settle_claims(pool, conditions)
     free = {node: len(list(islice(capacity.unclaimed(node), scheduling.MOST_STARTS))) for node in nodes}
     candidates = candidates_for(store, free, conditions)

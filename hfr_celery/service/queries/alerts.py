@@ -1,12 +1,11 @@
 """Everything that HFR is waiting for or that is wrong, in words that say what to do."""
 
-from hfr_celery.core.blocking.blocks import BRAKES
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
 
 from hfr_celery import wording
-from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.blocking.blocks import BRAKES, Conditions
 from hfr_celery.core.campaigns import applying
 from hfr_celery.core.campaigns.gates import Gates, GateState
 from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState
@@ -73,7 +72,11 @@ def of_blocks(conditions: Conditions, tally: Tally) -> Iterator[Alert]:
         until = f" (next try in {wording.span(block.until - conditions.now)})" if block.until else ""
         worth_telling = needs_person or conditions.now - block.since > conditions.policy.settle_time
         if block.kind in BRAKES:
-            until = f" (run {block.trial} is the trial)" if block.trial else f" (next try in {wording.span(block.trial_at - conditions.now)})"
+            until = (
+                f" (run {block.trial} is the trial)"
+                if block.trial
+                else f" (next try in {wording.span(block.trial_at - conditions.now)})"
+            )
         yield Alert(f"block {scope}", f"dispatch is paused{until}: {block.reason}", needs_person, worth_telling)
     if paused := tally.overall[PAUSED]:
         yield Alert("paused runs", f"{wording.counted(paused, 'run')} paused; `hfr resume` lets them go", True)
@@ -88,7 +91,9 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
             continue  # a routine check is no news, and a failed one has an alert of its own
         if hold and hold.granted_at is not None:
             text = f"{name} is {wording.hold(hold)}"
-            yield Alert(f"hold {testbed.machine} {hold.since}", text, False, notify=hold.is_persons or not conditions.brakes)
+            yield Alert(
+                f"hold {testbed.machine} {hold.since}", text, False, notify=hold.is_persons or not conditions.brakes
+            )
         if hold and hold.is_persons and (hold.granted_at is not None or testbed.problem_kind):
             continue  # its holder may switch it off, or keep it for days
         if testbed.problem_kind is Problem.UNREACHABLE:

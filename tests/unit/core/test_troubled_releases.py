@@ -181,6 +181,17 @@ def test_jobs_that_give_a_machine_back_do_not_pile_up(lab, estimate):
     release.play().assert_each_run_has_one_result()
 
 
+def test_a_machine_that_was_given_back_is_tried_again_without_an_executor_waiting():
+    release = Release("aaa", suites("a", 20), estimate=3 * HOUR)
+    release.world.uncalibrated.add("lab:0")
+    release.play(hours=20)
+    assert len(release.holds) > 2
+    assert sum(job.waited > 0 for job in release.world.jobs.values()) == 1
+    release.world.uncalibrated.clear()
+    release.play().assert_each_run_has_one_result()
+    assert any(run.attempts[-1].machine == "lab:0" for run in release.runs)
+
+
 def test_a_job_whose_reservation_vanishes_gets_no_second_job_beside_it():
     release = Release("aa", suites("a", 6)).play(hours=2)
     [job] = [job for job in release.world.live if job.machine == "lab:0"]
