@@ -10,7 +10,6 @@ from benchmarks.workloads import RELEASE_SIZE, bring_to_midway, play_past, servi
 from hfr_celery.config.document import read_document
 from hfr_celery.service.campaigns import finishing, keeping
 from hfr_celery.service.commands import admission
-from hfr_celery.service.control import assessing
 from tests.waiting import wait_until
 
 _TARGETS = {RELEASE_SIZE: 1, 100_000: 10}
@@ -63,6 +62,5 @@ def _keep_a_release(context):
     batch = admission.read_request(context, read_document(context.settings.run_config), {})
     numbers = admission.submit(context, batch).numbers
     play_past(context.store, len(numbers), numbers.start)
-    assessing.assess(context)
     wait_until(lambda: finishing.finish(context) or finishing.is_finished(context.store))
     keeping.tidy(context, set())

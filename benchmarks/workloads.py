@@ -89,3 +89,4 @@ def play_run(run, lab, at, machine, conclusion, seconds=14400):
     following.record_stays(run, attempt, [Stay(machine, began, at.now)], at)
     report = WorkflowRun(10**10 + run.number, url, f"{run.name}-{attempt.hfr_id}", "completed", conclusion, 1)
     following.reported(run, attempt, report, "", at)
+    attempt.is_unassessed = False  # or a worker would assess them all at once, which no real lab asks for

@@ -63,9 +63,6 @@ class Runs:
     def active(self) -> list[int]:
         return self._members(keys.ACTIVE)
 
-    def any_active(self) -> bool:
-        return bool(self._redis.exists(keys.ACTIVE))
-
     def to_search(self) -> list[int]:
         return self._members(keys.TO_SEARCH)
 

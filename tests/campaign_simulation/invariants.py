@@ -112,6 +112,8 @@ def check_results(manager):
             continue
         # A run that stays hidden for longer than settle_time cannot be told from one that was never made.
         assert worked[run.number] <= 1 or world.troubles & {"very late titles", "deleted"}, "a result was repeated"
-        is_reported_done = run.conclusion is Conclusion.SUCCESS and run.has_result and not run.is_doubtful
+        is_reported_done = (
+            run.conclusion is Conclusion.SUCCESS and run.has_result and not (run.is_doubtful or run.excluded)
+        )
         if is_reported_done and not world.troubles & {"re-runs by hand", "hidden machines", "reboots"}:
             assert worked[run.number] or run.spec.node == SLOT_NODE, "a run is reported done that never tested"

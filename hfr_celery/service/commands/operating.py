@@ -63,12 +63,16 @@ def select(context: ServiceContext, selection: Selection) -> Iterator[Run]:
 
 
 def checked(store: Store, selection: Selection, readers: Sequence[CampaignReader]) -> Selection:
-    """Refuses unknown nodes, and adds the other names of the chosen testbeds' machines."""
+    """Refuses unknown nodes and testbeds, and adds the other names of the chosen testbeds' machines."""
     used = {node for reader in readers for node in reader.tally().by_node}
     check_nodes(store, [node for node in selection.nodes if node not in used])
     if not selection.testbeds:
         return selection
     lab = store.lab.layout()
+    known = {testbed.name for testbed in lab.testbeds}
+    for name in sorted(set(selection.testbeds) - known):
+        if not any(map(Selection(testbeds=[name]).matches, runs_of(readers))):  # it may have left the lab since
+            raise InputError(f"there is no testbed '{name}'; `hfr testbed list` shows them")
     machines = {testbed.machine for testbed in lab.testbeds if testbed.name in selection.testbeds}
     sharing = [testbed.name for machine in machines for testbed in lab.on_machine[machine]]
     return replace(selection, testbeds=[*selection.testbeds, *sharing])
