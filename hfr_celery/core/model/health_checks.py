@@ -21,7 +21,7 @@ class Occasion(StrEnum):
     AFTER_FAILURE = "after_failure"
 
 
-class PendingCheck(Record):
+class PendingCheck(Record, omit_defaults=False):
     """A check that is due, or under a worker's lease. It is part of the machine's hold."""
 
     occasion: Occasion
@@ -31,7 +31,7 @@ class PendingCheck(Record):
     doubted_at: float | None = None  # when a tick first found the lease overdue
 
 
-class CheckResult(Record):
+class CheckResult(Record, omit_defaults=False):
     """How a machine's latest check ended."""
 
     id: str  # of its execution; it names the folder of its log

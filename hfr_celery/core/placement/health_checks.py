@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from msgspec.structs import replace
 
 from hfr_celery.core.lifecycle import leases
+from hfr_celery.core.model import quiet
 from hfr_celery.core.model.health_checks import CheckResult, CheckSettings, Occasion, PendingCheck
 from hfr_celery.core.model.holds import Hold, HoldPhase, Holds
 from hfr_celery.core.model.lab import Lab, Testbed
@@ -50,6 +51,7 @@ def tend(
         if hold.check and not checks_of(machine, lab, policy):  # the settings no longer name one
             _end(holds, machine)
     check_leases(holds, policy, now)
+    idle = {machine for machine in idle if _keeps_out_of_quiet_windows(machine, lab, policy, now)}
     for machine in lab.on_machine.keys() - holds.placed.keys():
         checks, latest = checks_of(machine, lab, policy), results.get(machine)
         interval = min((settings.interval for _, settings in checks if settings.interval), default=None)
@@ -122,6 +124,14 @@ def conclude(
     return replace(result, failures=failures, keeps_out=keeps_out)
 
 
+def _keeps_out_of_quiet_windows(machine: str, lab: Lab, policy: Policy, now: float) -> bool:
+    windows = [
+        window for testbed in lab.on_machine.get(machine, ()) for window in policy.quiet_windows.get(testbed.node, ())
+    ]
+    seconds = _expected_end(machine, lab, policy, now) - now
+    return not windows or quiet.fits(seconds, quiet.next_window(windows, now), now)
+
+
 def _end(holds: Holds, machine: str) -> None:
     holds.placed[machine].check = None
     if holds.placed[machine].is_automatic:
@@ -129,5 +139,5 @@ def _end(holds: Holds, machine: str) -> None:
 
 
 def _expected_end(machine: str, lab: Lab, policy: Policy, now: float) -> float:
-    """Only for the forecast and the board: the hold of a check ends with the check."""
+    """When a check that starts now has ended at the latest. Its hold ends with it, and not at this time."""
     return now + sum(settings.time_limit for _, settings in checks_of(machine, lab, policy))

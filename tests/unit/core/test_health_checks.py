@@ -1,7 +1,10 @@
+from msgspec.structs import replace
+
 from hfr_celery.core.model import lab as layout
 from hfr_celery.core.model.health_checks import CheckResult, CheckSettings, Occasion
 from hfr_celery.core.model.holds import Hold, HoldPhase, Holds
 from hfr_celery.core.model.policy import Policy
+from hfr_celery.core.model.quiet import QuietWindow
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.placement import health_checks
 
@@ -61,3 +64,13 @@ def test_a_dead_workers_check_starts_over_only_after_its_steps_must_have_stopped
     assert scene.begin(0)
     taken_at = next(now for now in range(1, HOUR) if scene.begin(now, worker="other"))
     assert 1.375 * POLICY.lease_time < taken_at <= 2 * POLICY.lease_time
+
+
+def test_an_idle_machine_is_not_checked_in_a_quiet_window_nor_just_before_it():
+    policy = replace(POLICY, quiet_windows={"n": [QuietWindow(tuple(range(7)), 60, 300, "UTC")]})
+
+    def is_checked(now):
+        health_checks.tend(holds := Holds({}, []), {}, [MACHINE], LAB, policy, now)
+        return bool(holds.placed)
+
+    assert [is_checked(now) for now in (0, HOUR - 60, 2 * HOUR, 5 * HOUR)] == [True, False, False, True]
