@@ -44,6 +44,8 @@ def overview_lines(picture: Overview, *, with_runs: bool = True) -> Iterator[str
     yield headline(picture)
     if picture.forecast:
         yield plain(wording.forecast(picture.forecast))
+        if assumptions := picture.forecast.assumptions:
+            yield f"That rests on {wording.counted(len(assumptions), 'assumption')}, which `hfr forecast` lists."
     yield from map(alert_line, picture.alerts)
     if picture.nodes:
         yield ""

@@ -85,8 +85,8 @@ class Watching:
 
 def _record_past(pipe: Client, name: str, before: Machine | None, after: Machine, at: float) -> None:
     earlier = before.reservation if before else None
-    if before and before.problem is not None and after.problem is None:
-        _add_span(pipe, Span(name, before.since, at, None))
+    if before and after.problem is None and (failed := before.time_unreachable(at)):
+        _add_span(pipe, Span(name, *failed, None))
     if earlier and earlier != after.reservation:
         _add_span(pipe, Span(name, earlier.since, at, earlier.files))
 

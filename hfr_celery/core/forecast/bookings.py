@@ -2,26 +2,19 @@
 
 import heapq
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from math import inf
 from typing import NamedTuple
 
 from hfr_celery.core.campaigns.gates import GateKey
-from hfr_celery.core.model import quiet
-from hfr_celery.core.model.holds import Hold, WaitingHold
-from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.forecast.pools import HeldTime, PlayedPool, Work
+from hfr_celery.core.model.gaps import Stretch
+from hfr_celery.core.model.holds import WaitingHold
+from hfr_celery.core.model.lab import Lab, is_hostless
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.placement.capacity import Candidate, Capacity
-from hfr_celery.core.placement.queues import LastStarts, RunQueue, in_turn
-
-
-class Work(NamedTuple):
-    candidate: Candidate
-    seconds: float
-    queue: RunQueue
+from hfr_celery.core.placement.queues import RunQueue
 
 
 class Booking(Record):
@@ -31,13 +24,6 @@ class Booking(Record):
     start: float
     end: float
     follows: int | None = None  # the run on whose end its start depends
-
-
-class HeldTime(NamedTuple):
-    machine: str
-    start: float
-    end: float  # infinite if the hold lasts until somebody ends it
-    hold: Hold
 
 
 class Played(NamedTuple):
@@ -55,6 +41,7 @@ class Outset:
     under_way: list[Booking] = field(default_factory=list)
     holds: list[WaitingHold] = field(default_factory=list)  # each takes its machine once it is due and that is free
     out_of_use: set[str] = field(default_factory=set)
+    stretches: dict[str, Stretch] = field(default_factory=dict)  # by machine; what its next gap follows from
     gate_of: dict[int, GateKey] = field(default_factory=dict)  # for the runs that a closed gate waits for
     failed_gates: set[GateKey] = field(default_factory=set)
 
@@ -62,67 +49,6 @@ class Outset:
 def play(outset: Outset, queued: Iterable[Work]) -> Played:
     """When and where each run is expected, if gates' runs pass. A run that can never start gets no booking."""
     return _Play(outset, queued).to_the_end()
-
-
-class _Pool:
-    """Nodes that share machines, or one slot node."""
-
-    def __init__(self, outset: Outset, nodes: Sequence[str]) -> None:
-        self.queues: dict[RunQueue, deque[Work]] = {}  # those that are open and not empty
-        self.slots = outset.policy.slots_of(nodes[0], outset.lab)  # that are free
-        self.free: set[str] = set()
-        self.wakes_at: float | None = None  # the latest end of a quiet window for which an event was made
-        self.holds: list[WaitingHold] = []
-        self._windows = outset.policy.quiet_windows
-        self.places = {node: {machine: n for n, machine in enumerate(outset.lab.machines_of(node))} for node in nodes}
-
-    def take(self, last_starts: LastStarts, now: float) -> list[tuple[Work, str | None]]:
-        """Removes the runs that start now, and gives each with its machine."""
-        fitting = {node: sorted(self.free & order.keys(), key=order.__getitem__) for node, order in self.places.items()}
-        heads = {
-            queue: self._head(queue, count, now)
-            for queue in self.queues
-            if (count := len(fitting[queue.node]) if self.slots is None else self.slots) > 0
-        }
-        if not heads:
-            return []
-        by_number = {work.candidate.number: work for head in heads.values() for work in head}
-        candidates = in_turn({queue: [work.candidate for work in head] for queue, head in heads.items()}, last_starts)
-        starts: list[tuple[Work, str | None]]
-        if self.slots is None:
-            starts = [(by_number[found.number], machine) for found, machine in Capacity(fitting).fill(candidates)]
-            self.free.difference_update(machine for _, machine in starts)
-        else:
-            starts = [(by_number[found.number], None) for found in sorted(candidates)[: self.slots]]
-            self.slots -= len(starts)
-        for work, _ in starts:
-            self.queues[work.queue].remove(work)
-            if not self.queues[work.queue]:
-                del self.queues[work.queue]
-        return starts
-
-    def grant_holds(self, now: float) -> Iterator[HeldTime]:
-        for waiting in [waiting for waiting in self.holds if waiting.due_at <= now]:
-            wanted = [waiting.machine] if waiting.machine else reversed(self.places[waiting.hold.node])
-            if machine := next((machine for machine in wanted if machine in self.free), None):
-                self.holds.remove(waiting)
-                self.free.remove(machine)
-                yield HeldTime(machine, now, max(waiting.hold.expected_end(now) or inf, now), waiting.hold)
-
-    def reopens_at(self, now: float) -> float | None:
-        """When the end of a quiet window next lets a queued run start."""
-        starts = (
-            quiet.earliest_start(windows, min(work.seconds for work in islice(works, quiet.LOOK_AHEAD)), now)
-            for queue, works in self.queues.items()
-            if (windows := self._windows.get(queue.node))
-        )
-        return min((start for start in starts if start and start > now), default=None)
-
-    def _head(self, queue: RunQueue, count: int, now: float) -> list[Work]:
-        if not (windows := self._windows.get(queue.node)):
-            return list(islice(self.queues[queue], count))
-        window, near = quiet.next_window(windows, now), islice(self.queues[queue], max(count, quiet.LOOK_AHEAD))
-        return list(islice((work for work in near if quiet.fits(work.seconds, window, now)), count))
 
 
 class _Event(NamedTuple):
@@ -141,10 +67,11 @@ class _Play:
             self._gated[work.queue].append(work)
         self._awaited = Counter([*outset.gate_of.values(), *outset.failed_gates])
         self._last_starts: dict[tuple[str, str], float] = {}
-        self._pools: dict[str, _Pool] = {}
+        self._pools: dict[str, PlayedPool] = {}
         self._events: list[_Event] = []
+        self._stretches = dict(outset.stretches)
         self._held_times: list[HeldTime] = []
-        self._last_runs: dict[str | _Pool, int] = {}  # the latest to end on each machine, and in each pool of slots
+        self._last_runs: dict[str | PlayedPool, int] = {}  # the latest on each machine, or in a pool of slots
         self._gates_opened: dict[RunQueue, _Event] = {}
         nodes = {*(queue.node for queue in self._gated), *(booking.node for booking in outset.under_way)}
         for node in sorted(nodes.union(outset.lab.nodes if outset.holds else ())):
@@ -170,7 +97,7 @@ class _Play:
             now, changed = self._events[0].at, set()
 
     def _add_pool(self, nodes: Sequence[str]) -> None:
-        outset, pool = self._outset, _Pool(self._outset, nodes)
+        outset, pool = self._outset, PlayedPool(self._outset.lab, self._outset.policy, nodes)
         self._pools.update(dict.fromkeys(nodes, pool))
         usable = {machine for order in pool.places.values() for machine in order} - outset.out_of_use
         free_at = dict.fromkeys(usable, outset.now)
@@ -187,15 +114,21 @@ class _Play:
         for booking in outset.under_way:
             if booking.machine in free_at:
                 free_at[booking.machine] = max(free_at[booking.machine], booking.end)
-        self._events += (_Event(at, nodes[0], machine) for machine, at in free_at.items())
+        self._events += (_Event(self._after_gap(machine, at), nodes[0], machine) for machine, at in free_at.items())
 
-    def _grant_holds(self, pool: _Pool, now: float) -> None:
+    def _after_gap(self, machine: str, released_at: float) -> float:
+        """When it may take a run again."""
+        if (stretch := self._stretches.get(machine)) and stretch.until is None:
+            stretch = self._stretches[machine] = Stretch(stretch.since, released_at)
+        return max(released_at, self._outset.policy.gaps.ends_at(stretch))
+
+    def _grant_holds(self, pool: PlayedPool, now: float) -> None:
         for held in pool.grant_holds(now) if pool.holds else ():
             self._held_times.append(held)
             if held.end < inf:
                 heapq.heappush(self._events, _Event(held.end, next(iter(pool.places)), held.machine))
 
-    def _happen(self, event: _Event) -> set[_Pool]:
+    def _happen(self, event: _Event) -> set[PlayedPool]:
         """Returns the pools in which something may start."""
         pool = self._pools[event.node]
         if pool.slots is not None and not event.only_wakes:
@@ -209,7 +142,7 @@ class _Play:
                 return {pool, *self._open_queues(event)}
         return {pool}
 
-    def _open_queues(self, cause: _Event | None = None) -> set[_Pool]:
+    def _open_queues(self, cause: _Event | None = None) -> set[PlayedPool]:
         opened = [q for q in self._gated if not any(self._awaited[q.campaign, gate_id] for gate_id in q.needs)]
         for queue in opened:
             self._pools[queue.node].queues[queue] = self._gated.pop(queue)
@@ -222,7 +155,10 @@ class _Play:
         gate = self._gates_opened.get(work.queue)
         follows = gate.run if gate and gate.at == now else self._last_runs.get(machine or self._pools[node])
         self._bookings.append(Booking(number, node, machine, now, now + work.seconds, follows))
+        heapq.heappush(self._events, _Event(now + work.seconds, node, "", number))
         if machine:
             self._last_runs[machine] = number
+            if work.candidate.is_placed and not is_hostless(machine):
+                self._stretches[machine] = self._outset.policy.gaps.reserved(self._stretches.get(machine), now)
+            heapq.heappush(self._events, _Event(self._after_gap(machine, now + work.seconds), node, machine))
         self._last_starts[work.queue.campaign, node] = len(self._bookings)
-        heapq.heappush(self._events, _Event(now + work.seconds, node, machine or "", number))

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from hfr_celery.core.campaigns.gates import GateState
 from hfr_celery.core.forecast import assumptions
-from hfr_celery.core.forecast.bookings import Booking, HeldTime, Outset, Work, play
+from hfr_celery.core.forecast.bookings import Booking, Outset, play
 from hfr_celery.core.forecast.facts import Facts, WhatIf
 from hfr_celery.core.forecast.margins import duration_of, margins_of
+from hfr_celery.core.forecast.pools import HeldTime, Work
 from hfr_celery.core.forecast.prospects import Chance, prospect_of
 from hfr_celery.core.forecast.remaining import Remaining, remaining_of
 from hfr_celery.core.forecast.summary import ALL, CampaignForecast, NodeForecast
@@ -119,6 +120,7 @@ class _Forecaster:
                 added.append(Testbed(f"~added {number}", node, "added", number))
         outset = Outset(self._now, Lab([*conditions.lab.testbeds, *added]), replace(conditions.policy, slots=slots))
         outset.holds = [*(WaitingHold(hold, machine) for machine, hold in holds.placed.items()), *holds.waiting]
+        outset.stretches = {name: machine.stretch for name, machine in self._facts.machines.items() if machine.stretch}
         outset.failed_gates = self._failed_gates
         return outset
 

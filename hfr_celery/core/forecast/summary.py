@@ -8,7 +8,7 @@ ALL = ""  # stands for the campaigns together, among forecasts by campaign
 
 
 class DeadlineState(StrEnum):
-    UNKNOWN = "unknown"  # some runs have no duration to go by
+    UNKNOWN = "unknown"  # some runs have no duration to go by, or are behind a failed gate
     WILL_BE_MET = "will_be_met"
     AT_RISK = "at_risk"  # the expected finish is before it, and the end of the range is not
     WILL_BE_MISSED = "will_be_missed"
@@ -70,7 +70,7 @@ class CampaignForecast(Record, omit_defaults=False):
             return DeadlineState.WAS_MISSED
         if self.finished_at:
             return DeadlineState.WAS_MET
-        if (self.not_before or 0) > deadline or any(node.unserved for node in self.nodes):
+        if (self.not_before or 0) > deadline or (any(node.unserved for node in self.nodes) and not self.failed_gates):
             return DeadlineState.WILL_BE_MISSED
         if self.nodes and self.finish_at is None:
             return DeadlineState.UNKNOWN

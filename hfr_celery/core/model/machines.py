@@ -53,7 +53,7 @@ class Reservation(Record):
 
 
 class Machine(Record):
-    since: float  # when it came into sight, or went out of it
+    since: float  # when it came into sight, or got its present problem
     problem: Problem | None = None  # None while it is in sight
     lost_at: float | None = None  # when it was last in sight before that
     reservation: Reservation | None = None  # while out of sight, the last one seen
@@ -63,6 +63,7 @@ class Machine(Record):
     offered_by: str = ""  # the address that showed `offered_key`, which may be a jump host's
     stretch: Stretch | None = None  # the latest in which HFR had it reserved for runs
     given_up: str = ""  # the `run_file` of that stretch's last reservation, if it was removed while HFR was watching
+    failing_since: float | None = None  # when it became unreachable, if that was before HFR last stopped watching
 
     @property
     def was_tried(self) -> bool:
@@ -76,6 +77,12 @@ class Machine(Record):
     @property
     def is_free(self) -> bool:
         return self.problem is None and self.reservation is None
+
+    def time_unreachable(self, now: float) -> tuple[float, float] | None:
+        """From when to when, since it was last in sight. A machine that HFR has merely not watched has none."""
+        if self.problem is Problem.UNREACHABLE:
+            return self.failing_since or self.since, now
+        return (self.failing_since, self.since) if self.failing_since else None
 
     def status(self, locked: bool) -> TestbedStatus:
         if self.problem is not None:
@@ -91,7 +98,7 @@ class Span(Record):
     machine: str
     since: float
     until: float
-    files: tuple[str, ...] | None  # None: it was out of sight
+    files: tuple[str, ...] | None  # None: it was unreachable
 
 
 class OwnFiles:
@@ -131,16 +138,23 @@ def in_sight(
 
 
 def unreachable(earlier: Machine | None, cause: str, now: float) -> Machine:
-    return replace(unwatched(earlier, now), problem=Problem.UNREACHABLE, cause=cause)
+    return replace(_out_of_sight(earlier, Problem.UNREACHABLE, now), cause=cause)
 
 
 def unwatched(earlier: Machine | None, now: float) -> Machine:
+    return _out_of_sight(earlier, Problem.UNWATCHED, now)
+
+
+def _out_of_sight(earlier: Machine | None, problem: Problem, now: float) -> Machine:
     if earlier is None:
-        return Machine(now, Problem.UNWATCHED)
-    since, lost_at = (now, now) if earlier.problem is None else (earlier.since, earlier.lost_at)
-    return Machine(
-        since, Problem.UNWATCHED, lost_at, earlier.reservation, stretch=earlier.stretch, given_up=earlier.given_up
-    )
+        return Machine(now, problem)
+    machine = replace(earlier, problem=problem, watcher="", cause="", offered_key="", offered_by="")
+    if earlier.problem is not problem:
+        failed = earlier.time_unreachable(now)
+        machine.since, machine.failing_since = now, failed[0] if failed else None
+    if earlier.problem is None:
+        machine.lost_at = now
+    return machine
 
 
 def watched_since(machines: Iterable[Machine], started_at: float) -> float | None:

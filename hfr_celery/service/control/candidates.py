@@ -40,7 +40,7 @@ def expected_seconds(store: Store, candidates: Sequence[Candidate]) -> dict[int,
         return {}
     specs = {run.number: run.spec for run in store.runs.each([candidate.number for candidate in candidates])}
     learned = store.learning.results_of_jobs(set(map(job_of, specs.values())))
-    return {number: usual_seconds(learned[job_of(spec)]) or spec.estimate for number, spec in specs.items()}
+    return {number: usual_seconds(learned[job_of(spec)], spec.estimate) for number, spec in specs.items()}
 
 
 def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Conditions) -> list[Candidate]:

@@ -1,9 +1,10 @@
 """Each machine's past, and the future that the forecast sees for it."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from hfr_celery.core.forecast.making import BookedForecast
 from hfr_celery.core.forecast.usage import Stretch, Use, clipped, overlaid
+from hfr_celery.core.lifecycle.job_files import is_reserved_by
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.machines import Reservation, Span
 from hfr_celery.core.model.runs import Run
@@ -32,18 +33,21 @@ def machine_use(context: ServiceContext, campaign: Campaign) -> LabUse:
     return use
 
 
-def past(store: Store, start: float, end: float) -> dict[str, list[Stretch]]:
-    """By machine, in order and without overlaps. In the gaps it was seen to be idle."""
+def past(store: Store, start: float, end: float, runs: Mapping[int, Run] | None = None) -> dict[str, list[Stretch]]:
+    """By machine, in order and without overlaps. In the gaps it was seen to be idle.
+
+    `runs` are by number, for a caller that has some at hand.
+    """
     machines = store.lab.machines(store.lab.layout().on_machine)
     spans = [span for span in store.lab.spans(start) if span.machine in machines]
     for name, machine in machines.items():
         if machine.reservation:
             spans.append(Span(name, machine.reservation.since, end, machine.reservation.files))
-        if machine.problem is not None:
-            spans.append(Span(name, machine.since, end, None))
+        if lasting := machine.time_unreachable(end):
+            spans.append(Span(name, *lasting, None))
     reserved: dict[str, list[Stretch]] = {name: [] for name in machines}
     unreachable: dict[str, list[Stretch]] = {name: [] for name in machines}
-    for span, stretch in zip(spans, _stretches(store, spans), strict=True):
+    for span, stretch in zip(spans, _stretches(store, spans, runs or {}), strict=True):
         (unreachable if span.files is None else reserved)[span.machine].append(stretch)
     unwatched = [Stretch(Use.UNWATCHED, *gap) for gap in store.lab.unwatched(start)]
     # Nobody knows how long a reservation lasted while its machine was out of sight.
@@ -53,20 +57,22 @@ def past(store: Store, start: float, end: float) -> dict[str, list[Stretch]]:
     }
 
 
-def _stretches(store: Store, spans: Sequence[Span]) -> Iterator[Stretch]:
+def _stretches(store: Store, spans: Sequence[Span], known: Mapping[int, Run]) -> Iterator[Stretch]:
     own_files = store.lab.own_files()
     holders = [Reservation(span.files or (), span.since).holder for span in spans]
     ids = [github_id or own_files.hfr_id_in(name) or "" for name, github_id in holders]
     numbers = store.runs.numbers_of(ids)
-    for span, (name, _), run_id in zip(spans, holders, ids, strict=True):
+    runs = {run.number: run for run in store.runs.each(sorted(set(numbers.values()) - known.keys()))} | dict(known)
+    for span, (name, github_id), run_id in zip(spans, holders, ids, strict=True):
+        run = runs.get(numbers.get(run_id, 0))
         if span.files is None:
             yield Stretch(Use.UNREACHABLE, span.since, span.until)
         elif own_files.hold in span.files:
             yield Stretch(Use.HELD, span.since, span.until)
+        elif run and (not github_id or is_reserved_by(run, github_id, span.files)):
+            yield Stretch(Use.OURS, span.since, span.until, name, run.number)
         else:
-            yield Stretch(
-                Use.OURS if run_id in numbers else Use.OTHERS, span.since, span.until, name, numbers.get(run_id)
-            )
+            yield Stretch(Use.OTHERS, span.since, span.until, name)
 
 
 def with_verdicts(found: dict[str, list[Stretch]], runs: Iterable[Run]) -> dict[str, list[Stretch]]:
@@ -86,7 +92,8 @@ def lanes(
     store: Store, runs: Sequence[Run], booked: BookedForecast, start: float, now: float
 ) -> dict[str, list[Stretch]]:
     """By machine: its past since `start` with each attempt's verdict, then its holds and bookings."""
-    by_number, found = {run.number: run for run in runs}, with_verdicts(past(store, start, now), runs)
+    by_number = {run.number: run for run in runs}
+    found = with_verdicts(past(store, start, now, by_number), runs)
     ahead: dict[str, list[Stretch]] = {machine: [] for machine in found}
     for booking in booked.bookings:
         if booking.machine in ahead and booking.end > now:

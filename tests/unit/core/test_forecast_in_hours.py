@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from hfr_celery.core.blocking import pauses
 from hfr_celery.core.forecast.durations import job_of
+from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.runs import Run, Spec
 from tests.campaign_simulation.forecasts import HOUR, Campaign, scores, world_of
@@ -106,6 +107,11 @@ def test_a_deadline_is_at_risk_within_the_range_and_was_missed_once_it_has_passe
     campaign.play(2)
     states = [replace(campaign.forecast(), deadline=hours * HOUR).deadline_state for hours in (1, 11, 13, 30)]
     assert states == ["was_missed", "will_be_missed", "at_risk", "will_be_met"]
+
+
+def test_a_failed_gate_leaves_a_distant_deadline_open():
+    behind = [NodeForecast("a", remaining=2, unknown=0, unserved=1, not_before=HOUR)]
+    assert CampaignForecast(0, behind, 100 * HOUR, [], failed_gates=("smoke",)).deadline_state == "unknown"
 
 
 def test_a_machine_that_keeps_being_taken_out_is_no_longer_counted_on():

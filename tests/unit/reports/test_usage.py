@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hfr_celery.core.forecast.usage import Stretch, Use, clipped, joined, overlaid
+from hfr_celery.core.forecast.usage import Stretch, Use, clipped, in_window, joined, overlaid
 from hfr_celery.core.model.verdicts import Verdict
 
 
@@ -22,6 +22,15 @@ def test_each_second_counts_once_and_for_the_upper_use(below, above):
 @given(lanes(Use.OURS))
 def test_clipping_keeps_the_seconds_within(lane):
     assert seconds(clipped(lane, 10, 20)) == [(second, use) for second, use in seconds(lane) if 10 <= second < 20]
+
+
+def test_a_stretch_that_a_window_cuts_keeps_its_own_times():
+    lane = [Stretch(Use.OURS, 0, 14), Stretch(Use.OURS, 14, 15), Stretch(Use.HELD, 15, float("inf"))]
+    assert list(in_window(lane, 13, 20)) == [
+        Stretch(Use.OURS, 13, 14, whole_start=0),
+        lane[1],
+        Stretch(Use.HELD, 15, 20, is_open_ended=True),
+    ]
 
 
 def test_joining_short_stretches_hides_no_failure():
