@@ -7,6 +7,14 @@ from hfr_celery.core.model.machines import Machine
 _TIME_TO_RESERVE_AGAIN = 30
 
 
+def watched_from(machine: Machine, due_at: float) -> float:
+    """The `began_at` for `how_lost`, from a look at the machine just before the first step.
+
+    The scheduler reads the time before it reads the machines, so a stage can be due before its reservation is seen.
+    """
+    return max(due_at, machine.reservation.since) if machine.reservation else due_at
+
+
 def how_lost(machine: Machine, own_file: str, began_at: float, now: float) -> str | None:
     """What became of the reservation `own_file`, in words; None if it is in place, or if nobody can tell."""
     if machine.problem is not None:

@@ -10,7 +10,7 @@ from functools import partial
 from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages
-from hfr_celery.core.lifecycle.lost_reservations import how_lost
+from hfr_celery.core.lifecycle.lost_reservations import how_lost, watched_from
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName
 from hfr_celery.core.templating.expansion import expand
@@ -71,6 +71,7 @@ class _StageRun:
         self._log = StageLog(path, partial(context.store.runs.step_logs.save, attempt.hfr_id, name))
         self._inbox = Inbox(context.environment, attempt.hfr_id)
         self._holder = holder
+        self._began_at: float | None = None  # since when an experiment's reservation must stand unbroken
         self._deadline: float | None = None  # the end of an experiment's ReservationTime
 
     def run(self) -> None:
@@ -152,5 +153,6 @@ class _StageRun:
             return
         now, machine = store.control.now(), store.lab.machines([attempt.machine])[attempt.machine]
         own_file = store.lab.own_files().run(attempt.hfr_id)
-        if how := how_lost(machine, own_file, attempt.stages[self._name].due_at, now):
+        self._began_at = self._began_at or watched_from(machine, attempt.stages[self._name].due_at)
+        if how := how_lost(machine, own_file, self._began_at, now):
             update(self._context, self._run.number, lambda run, _: stages.lose_machine(run, self._worker, how, now))

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from hfr_celery.queues import Task
-from tests.integration.campaigns.test_steps_in_campaigns import experiment, log_of, shell
+from tests.integration.campaigns.test_steps_in_campaigns import experiment, shell
 from tests.waiting import wait_until
 
 WORKER = """
@@ -45,7 +45,7 @@ def test_steps_have_stopped_before_they_start_over_elsewhere(make_engine, fault)
     engine.deliveries = lambda task: [0]
 
     [run] = engine.finish()
-    assert [attempt.overall_verdict for attempt in run.attempts] == ["Cancel", "NotSet"], log_of(engine)
+    assert [attempt.overall_verdict for attempt in run.attempts] == ["Cancel", "NotSet"], run.history
     assert any("is gone or was cut off" in event.reason for event in run.history)
     os.kill(worker.process.pid, signal.SIGCONT)
     first_log = site.folder / ".hfr" / "runs" / run.attempts[0].hfr_id / "experiment.log"

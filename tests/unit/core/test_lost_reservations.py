@@ -1,6 +1,6 @@
 import pytest
 
-from hfr_celery.core.lifecycle.lost_reservations import how_lost
+from hfr_celery.core.lifecycle.lost_reservations import how_lost, watched_from
 from hfr_celery.core.model.machines import Machine, Problem, Reservation
 
 BEGAN, BACK, NOW = 100, 5000, 5010
@@ -24,3 +24,8 @@ BEGAN, BACK, NOW = 100, 5000, 5010
 )
 def test_a_reservation_is_lost_if_it_is_removed_or_taken_and_not_by_a_reboot(machine, how):
     assert how_lost(machine, "ours", BEGAN, NOW) == how
+
+
+def test_a_reservation_that_was_seen_just_after_the_scheduler_read_the_time_is_not_taken_for_a_new_one():
+    machine = Machine(0, reservation=Reservation(("ours",), BEGAN + 0.01))
+    assert how_lost(machine, "ours", watched_from(machine, BEGAN), NOW) is None
