@@ -17,8 +17,8 @@ _FILE_KINDS = ("settings", "plan", "topology", "testcase", "descriptor", "waiver
 def init_command(folder: Path) -> None:
     """Write starter files, which run as they are.
 
-    There are settings, a plan with an experiment, and examples of a topology file and of a workflow that follows the
-    reservation protocol. No existing file is replaced.
+    There are settings, a plan with an experiment, and examples of topology files and of two workflows: one for which
+    HFR reserves a testbed, and one that reserves its own. No existing file is replaced.
 
     \b
     Examples:

@@ -18,15 +18,14 @@ def read_local_batch(plan: Path | None, settings: Settings | None, params: Mappi
     """The topology files' faults are among the batch's."""
     files, faults = TopologyFolder(settings.dir_testbeds if settings else None).read()
     lab = Lab(file.testbed for file in files) if settings and not faults else None
-    nodes = lab.nodes if lab else None
     chosen = settings or default_settings()
     try:
-        batch = read_batch(plan_document(plan, chosen), chosen, nodes, params, lab)
+        batch = read_batch(plan_document(plan, chosen), chosen, lab, params)
     except InputError as error:
         raise InputError(*error.faults, *faults) from None
     batch.faults += faults
     if settings and settings.health_checks:
-        batch.faults += _health_check_faults(settings, nodes)
+        batch.faults += _health_check_faults(settings, lab.nodes if lab else None)
     if not settings:
         batch.warnings.append("there is no settings file, so the nodes are not checked against testbeds")
     return batch

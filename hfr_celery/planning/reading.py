@@ -33,9 +33,8 @@ MAX_TEXT = 200 * 2**20  # of all runs' inputs and names together
 def read_batch(
     document: Document,
     settings: Settings,
-    nodes: Iterable[str] | None,
+    lab: Lab | None,
     params: Mapping[str, Any],
-    lab: Lab | None = None,
 ) -> Batch:
     """Without a `lab`, nodes and testbeds are not checked. Faults are left in the batch."""
     plan, faults = read_plan(document)
@@ -52,8 +51,8 @@ def read_batch(
         text += len(run.spec.name) + sum(map(len, run.spec.inputs.values()))
         if text > MAX_TEXT:
             raise InputError(document.fault(run.location, f"the runs' inputs pass the limit of {MAX_TEXT >> 20} MB"))
-    if nodes is not None:
-        _check_nodes(batch, set(nodes), set(settings.slots or ()))
+    if lab:
+        _check_nodes(batch, set(lab.nodes), set(settings.slots or ()))
     check_placing(batch, lab, settings.slots or ())
     if params:
         _check_params(batch, params)

@@ -9,6 +9,7 @@ from hfr_celery.core.lifecycle.timing import tested_at_most
 from hfr_celery.core.model.campaigns import Campaign, labels_of
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, ended_job
+from hfr_celery.core.placement.picking import visits_of
 from hfr_celery.core.placement.queues import queue_of
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, encode
@@ -41,6 +42,7 @@ class IndexWriter:
         if after.attempts or after.strays or (before and before.attempts):
             self._update_sets(before, after)
             self._update_attempts(before, after)
+            self._update_visits(before, after)
         if before and after.attempts:
             self._update_lessons(before, after)
 
@@ -65,6 +67,13 @@ class IndexWriter:
         if keys.under_way(after.spec.node) in now - was:
             self._pipe.incr(keys.turn(after.spec.node))
             self._pipe.hset(keys.LAST_STARTS, f"{after.campaign} {after.spec.node}", after.attempts[-1].started_at)
+
+    def _update_visits(self, before: Run | None, after: Run) -> None:
+        was, now = visits_of(before) if before else set(), visits_of(after)
+        for visit in now - was:
+            self._pipe.zadd(keys.visits(after.campaign), {" ".join(visit): 0})
+        for visit in was - now:
+            self._pipe.zrem(keys.visits(after.campaign), " ".join(visit))
 
     def _update_lessons(self, before: Run, after: Run) -> None:
         node, was, now = after.spec.node, lessons_of(before), lessons_of(after)

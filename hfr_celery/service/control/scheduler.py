@@ -9,6 +9,7 @@ from hfr_celery.core.lifecycle import actions
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.placement import holding, scheduling
+from hfr_celery.core.placement.picking import Picker
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import announce
 from hfr_celery.service.context import ServiceContext
@@ -104,8 +105,18 @@ def _fill_machines(
     capacity = scheduling.settle_claims(pool, conditions)
     free = {node: len(list(islice(capacity.unclaimed(node), scheduling.MOST_STARTS))) for node in nodes}
     candidates = candidates_for(store, free, conditions)
+    placed = transaction.load(candidate.number for candidate in candidates if candidate.is_placed)
+    if len(placed) < sum(candidate.is_placed for candidate in candidates):
+        raise ConflictError
+    picker = Picker(lab, pool.is_usable, placed, store.runs.visits(placed) if placed else ())
     scheduling.start_runs(
-        capacity, lab, candidates, lambda number: _queued(transaction, number), store.runs.unused_id, conditions.now
+        capacity,
+        lab,
+        candidates,
+        lambda number: _queued(transaction, number),
+        store.runs.unused_id,
+        conditions.now,
+        picker,
     )
     scheduling.await_last_runs(pool, capacity, conditions.now)
     first_sent = min(

@@ -10,6 +10,7 @@ from hfr_celery.cli.check import check_command
 from hfr_celery.config.document import parse_document
 from hfr_celery.config.settings import default_settings
 from hfr_celery.config.workflow_file import WorkflowFile
+from hfr_celery.core.model import lab as layout
 from hfr_celery.errors import InputError
 from hfr_celery.github.client import WorkflowInfo
 from hfr_celery.planning.online import check_workflows
@@ -39,7 +40,12 @@ class Files:
 
 def check(text, entry=TWO_RUNS, names=("perf",)):
     plan = "workflows:\n" + "".join(f"  {name}: {{runs: [{{{entry}}}]}}\n" for name in names)
-    batch = read_batch(parse_document(plan.encode(), "plan.yaml"), default_settings(), ["a", "b"], {})
+    batch = read_batch(
+        parse_document(plan.encode(), "plan.yaml"),
+        default_settings(),
+        layout.Lab(layout.Testbed(node, node, node, 22) for node in "ab"),
+        {},
+    )
     check_workflows(batch, Files(text))
     return batch
 

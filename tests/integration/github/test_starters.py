@@ -36,7 +36,7 @@ class Runner:
         self._provide("ssh", f'exec {shutil.which("ssh")} {options} "$@"')
         self._provide("sleep", f"echo waited; rm -rf {self.reservation}")
 
-    def run(self, starter, address=None):
+    def run(self, starter, address=None, options=()):
         text = starter.read_text().replace("ssh://tester@127.0.0.1:22", address or self.address)
         (self.folder / starter.name).write_text(text.replace("/tmp/reservation_dir", str(self.reservation)))
         declared = WorkflowFile.parse(text.encode(), starter.name).inputs
@@ -44,6 +44,7 @@ class Runner:
         (self.folder / "event.json").write_text(json.dumps({"inputs": inputs}))
         command = [program("act"), "workflow_dispatch", "--workflows", starter.name, "--eventpath", "event.json"]
         command += ["--platform", "self-hosted=-self-hosted", "--no-cache-server", "--container-daemon-socket", "-"]
+        command += options
         variables = outside_variables() | {
             "PATH": f"{self.folder}/bin:{PATH}",
             "ACT_DISABLE_VERSION_CHECK": "1",
@@ -90,3 +91,10 @@ def test_a_reserving_starter_waits_for_a_busy_testbed(runner, starter):
 def test_a_reserving_starter_fails_if_no_testbed_can_be_reached(runner, starter):
     code, output = runner.run(starter, f"ssh://tester@127.0.0.1:{free_ports(1)[0]}")
     assert (code, "No testbed of 2n-lab" in output, "Put the tests" in output) == (1, True, False), output
+
+
+@each_of([path for path in STARTERS if path not in RESERVING])
+def test_an_assigned_starter_tests_on_the_given_testbed_and_refuses_a_re_run(runner, starter):
+    assert "on a-testbed (a-serial_port)" in runner.run(starter)[1]
+    code, output = runner.run(starter, options=["--env", "GITHUB_RUN_ATTEMPT=2"])
+    assert (code, "no longer reserved" in output, "Put the tests of a-release" in output) == (1, True, False), output

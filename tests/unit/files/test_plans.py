@@ -5,6 +5,7 @@ import pytest
 from hfr_celery.config.document import MAX_BYTES, parse_document, read_document
 from hfr_celery.config.settings import default_settings
 from hfr_celery.core.forecast.durations import job_of
+from hfr_celery.core.model import lab as layout
 from hfr_celery.errors import MAX_FAULTS, InputError
 from hfr_celery.planning.reading import raise_faults, read_batch
 
@@ -26,7 +27,7 @@ parameters:
 
 def read(text, encoding="utf-8", **params):
     document = parse_document(textwrap.dedent(text).encode(encoding), "plan.yaml")
-    batch = read_batch(document, default_settings(), ["2n-icx"], params)
+    batch = read_batch(document, default_settings(), layout.Lab([layout.Testbed("tb1", "2n-icx", "host", 22)]), params)
     raise_faults(batch)
     return batch
 
