@@ -87,7 +87,7 @@ def _collecting(url):
         site.hfr("submit")
         site.read(lambda store: play_past(store, REPORTS))
         site.hfr("resume")
-        wait_until(lambda: site.read(lambda store: not store.runs.any_active()), 120)
+        wait_until(lambda: site.read(lambda store: not store.runs.active()), 120)
         runs = site.read(lambda store: list(store.runs.all()))
     assert {(run.test_counts.total, run.test_counts.failed) for run in runs} == {(TESTS, TESTS // 25)}
     seconds = max(run.history[-1].at for run in runs) - min(run.attempts[0].ended_at for run in runs)
