@@ -125,12 +125,13 @@ def details_lines(details: RunDetails) -> Iterator[str]:
     run = details.run
     yield plain(f"Run {run.number}: {run.name}")
     facts = {
+        "Verdict": f"{run.verdict}, without a result" if run.no_result else run.verdict,
+        "Why": details.ending,
+        "State": _state(run),
         "Workflow": f"{run.workflow} at {run.ref}" if run.workflow else None,
         "Campaign": f"{run.campaign}, where it is {run.excluded} and does not count" if run.excluded else run.campaign,
         "Node": run.node,
         "Priority": run.prio,
-        "State": f"{run.state}, {run.conclusion}" if run.conclusion else run.state,
-        "Verdict": f"{run.verdict}, without a result" if run.no_result else run.verdict,
         "Job": f"{details.job.results} of {wording.counted(details.job.runs, 'result')}",
         "Waiting for": details.waiting_for,
         **{f"Input {key}": value for key, value in run.inputs.items()},
@@ -168,7 +169,9 @@ def _state(run: RunView) -> str:
         return run.excluded
     if run.no_result and run.state is State.FINISHED:
         return "finished (no result)"
-    return f"{run.state} ({run.excluded or 'paused'})" if run.paused or run.excluded else run.state
+    is_passed_over = run.paused and run.state is State.QUEUED
+    remark = run.excluded or ("cancelling" if run.cancelling else "paused" if is_passed_over else None)
+    return f"{run.state} ({remark})" if remark else run.state
 
 
 def _verdicts(counts: Mapping[Verdict, int]) -> str:

@@ -1,6 +1,7 @@
 """`hfr cancel`, `retry`, `collect`, `prio`, `pause` and `resume`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -8,6 +9,7 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import confirm, print_json, say
+from hfr_celery.core.lifecycle import offers
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
@@ -25,27 +27,39 @@ _LISTED = 20
 @_every
 @click.option("--rerun", is_flag=True, help="Queue them again once they have stopped.")
 @click.option("--reason", default="", metavar="TEXT", help="Why. It goes into their history and the report.")
+@click.option("--stop-cleanup", is_flag=True, help="Kill the steps that go on after a cancel, even with NoStop.")
 @options.yes
 @options.as_json
-def cancel_command(every: bool, rerun: bool, reason: str, yes: bool, as_json: bool, **criteria: Any) -> None:
+def cancel_command(
+    every: bool, rerun: bool, reason: str, stop_cleanup: bool, yes: bool, as_json: bool, **criteria: Any
+) -> None:
     """Cancel runs, for good unless --rerun is given.
 
     RUN is a run's number, hfr_id, GitHub run id or name. A run on GitHub keeps its state until GitHub reports it
-    cancelled. Cancelling steps a second time also stops those with NoStop.
+    cancelled. Steps with NoStop and the `after` steps that follow are spared, however often you cancel.
 
     \b
     Examples:
       hfr cancel 42 --rerun
       hfr cancel --node 2n-icx --name '*coverage*' --reason 'not needed for this release'
+      hfr cancel 42 --stop-cleanup
     """
     from hfr_celery.service.commands import operating
 
     def fits(run: Run) -> bool:
+        for reference in selection.runs:
+            operating.check_attempt(run, reference)
         return run.current is not None if rerun else run.is_active or run.state is State.QUEUED
 
     selection = _selection(criteria, every)
-    numbers = _choose(selection, fits, "under way" if rerun else "unfinished", "cancels", ask=not yes)
-    _carry_out(lambda context: operating.cancel(context, numbers, rerun=rerun, reason=reason), "Cancelling", as_json)
+    if stop_cleanup:
+        if rerun or reason:
+            raise click.UsageError("--stop-cleanup follows a cancel, so it takes neither --rerun nor --reason")
+        seen = _choose(selection, _is_cleaning_up, "cleaning up after a cancel", "kills the clean-up of", ask=not yes)
+        _carry_out(partial(operating.stop_cleanup, seen=seen), seen, "Stopping the clean-up of", as_json)
+        return
+    seen = _choose(selection, fits, "under way" if rerun else "unfinished", "cancels", ask=not yes)
+    _carry_out(partial(operating.cancel, rerun=rerun, reason=reason, seen=seen), seen, "Cancelling", as_json)
 
 
 @click.command()
@@ -76,8 +90,8 @@ def retry_command(test: str | None, every: bool, yes: bool, as_json: bool, **cri
 
     selection = _selection(criteria, every or test is not None)
     kind = "finished" if test is None else f"finished with a failed test that fits '{test}'"
-    numbers = _choose(selection, fits, kind, "replaces the results of", not (yes or selection.runs))
-    _carry_out(lambda context: operating.retry(context, numbers), "Queued again:", as_json)
+    seen = _choose(selection, fits, kind, "replaces the results of", not (yes or selection.runs))
+    _carry_out(partial(operating.retry, seen=seen), seen, "Queued again:", as_json)
 
 
 @click.command()
@@ -97,7 +111,7 @@ def collect_command(as_json: bool, **criteria: Any) -> None:
     from hfr_celery.service.commands import operating
 
     numbers = _choose(Selection(**criteria), is_given_up, "one whose tests HFR has given up")
-    _carry_out(lambda context: operating.collect_again(context, numbers), "Collecting again the tests of", as_json)
+    _carry_out(operating.collect_again, numbers, "Collecting again the tests of", as_json)
 
 
 @click.command()
@@ -120,13 +134,13 @@ def prio_command(priority: str | None, every: bool, first: bool, as_json: bool, 
     if first:
         criteria["runs"] = (*([priority] if priority else []), *criteria["runs"])
         numbers = _choose(_selection(criteria, every), lambda run: run.state is State.QUEUED, "queued")
-        _carry_out(lambda context: operating.put_first(context, numbers), "Put first:", as_json)
+        _carry_out(operating.put_first, numbers, "Put first:", as_json)
         return
     if priority is None:
         raise click.UsageError("give a PRIO from 1 to 9, or --first")
     prio = click.types.convert_type(options.PRIO)(priority)
     numbers = _choose(_selection(criteria, every), _is_unfinished, "unfinished")
-    _carry_out(lambda context: operating.set_prio(context, numbers, prio), f"Priority {prio} for", as_json)
+    _carry_out(partial(operating.set_prio, prio=prio), numbers, f"Priority {prio} for", as_json)
 
 
 @click.command()
@@ -152,6 +166,8 @@ def pause_command(as_json: bool, **criteria: Any) -> None:
 def resume_command(as_json: bool, **criteria: Any) -> None:
     """End a pause. By itself it ends all, HFR's own included.
 
+    It says what it has ended, and what is still paused. Under a pause of all nodes, --node lets that node alone go on.
+
     \b
     Examples:
       hfr resume
@@ -162,23 +178,34 @@ def resume_command(as_json: bool, **criteria: Any) -> None:
 
 def _set_paused(paused: bool, selection: Selection, as_json: bool) -> None:
     from hfr_celery.local.access import open_context
-    from hfr_celery.service.commands import operating
+    from hfr_celery.service.commands import operating, pausing
 
-    done = "Paused" if paused else "Resumed"
     if selection.criteria - {"nodes"}:
         numbers = _choose(selection, _is_unfinished, "unfinished")
-        _carry_out(lambda context: operating.set_paused(context, numbers, paused=paused), done, as_json)
+        done, remark = ("Paused", None) if paused else ("Resumed", pausing.still_paused)
+        _carry_out(partial(operating.set_paused, paused=paused), numbers, done, as_json, remark)
         return
+    answer: dict[str, Any] = {"paused": paused, "nodes": selection.nodes}
     with open_context() as context:
-        (operating.pause if paused else operating.resume)(context, selection.nodes)
+        if paused:
+            pausing.pause(context, selection.nodes)
+            summary = f"Paused dispatching on {', '.join(selection.nodes) or 'all nodes'}."
+        else:
+            resumption = pausing.resume(context, selection.nodes)
+            summary = resumption.summary
+            answer |= {"ended": resumption.ended, "runs": resumption.runs, "remaining": resumption.remaining}
     if as_json:
-        print_json({"paused": paused, "nodes": selection.nodes})
+        print_json(answer)
     else:
-        say(f"{done} dispatching on {', '.join(selection.nodes) or 'all nodes'}.")
+        say(summary)
 
 
 def _is_unfinished(run: Run) -> bool:
     return run.state is not State.FINISHED
+
+
+def _is_cleaning_up(run: Run) -> bool:
+    return bool(offers.cleaning_stages(run))
 
 
 def _selection(criteria: dict[str, Any], every: bool) -> Selection:
@@ -190,8 +217,8 @@ def _selection(criteria: dict[str, Any], every: bool) -> Selection:
 
 def _choose(
     selection: Selection, fits: Callable[[Run], bool], kind: str, does: str = "", ask: bool = False
-) -> list[int]:
-    """The chosen runs that are of the right kind. If the command `does` harm, they are listed first."""
+) -> dict[int, str]:
+    """The chosen runs of the right kind, with their revisions. If the command `does` harm, they are listed first."""
     from hfr_celery.cli.display import run_table
     from hfr_celery.core.model.views import run_view
     from hfr_celery.local.access import open_context
@@ -207,16 +234,25 @@ def _choose(
         summary = f"This {does} {wording.counted(len(chosen), 'run')}{f', {under_way} under way' if under_way else ''}:"
         more = [f"and {len(chosen) - _LISTED:,} more"] if len(chosen) > _LISTED else []
         confirm([summary, *run_table((run_view(run, "") for run in chosen[:_LISTED]), now), *more], not ask)
-    return [run.number for run in chosen]
+    return {run.number: offers.revision(run) for run in chosen}
 
 
-def _carry_out(change: Callable[["ServiceContext"], list[int]], done: str, as_json: bool) -> None:
+def _carry_out(
+    change: Callable[["ServiceContext", list[int]], list[int]],
+    chosen: Collection[int],
+    done: str,
+    as_json: bool,
+    remark: Callable[["ServiceContext"], str] | None = None,
+) -> None:
     from hfr_celery.local.access import open_context
 
     with open_context() as context:
-        numbers, is_running = change(context), context.store.lab.is_watched()
+        numbers, remarks = change(context, list(chosen)), remark(context) if remark else ""
+        if not context.store.lab.is_watched():
+            remarks += " HFR is not running; `hfr run` or `hfr serve` carries on from here."
     if as_json:
         print_json({"runs": numbers})
-    else:
-        later = "" if is_running else " HFR is not running; `hfr run` or `hfr serve` carries on from here."
-        say(f"{done} {wording.counted(len(numbers), 'run')}.{later}")
+        return
+    if left := len(chosen) - len(numbers):
+        remarks = f" Left alone: {wording.counted(left, 'run')} that changed meanwhile.{remarks}"
+    say(f"{done} {wording.counted(len(numbers), 'run')}.{remarks}")

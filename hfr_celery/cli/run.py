@@ -13,11 +13,18 @@ from hfr_celery.cli import options
 @options.plan
 @click.option("--new", is_flag=True, help="Cancel an unfinished campaign, and start over.")
 @click.option("--port", type=options.PORT, help="Also serve the board, on this port.")
+@click.option("--keep-board", is_flag=True, help="With --port: stay after the end, until Ctrl-C.")
 @options.params
 @options.campaign
 @options.yes
 def run_command(
-    plan: Path | None, new: bool, port: int | None, params: Sequence[str], campaign: str | None, yes: bool
+    plan: Path | None,
+    new: bool,
+    port: int | None,
+    keep_board: bool,
+    params: Sequence[str],
+    campaign: str | None,
+    yes: bool,
 ) -> None:
     """Run a plan to its end, or resume it. It stays until no campaign is under way.
 
@@ -32,7 +39,9 @@ def run_command(
     from hfr_celery.cli import session
     from hfr_celery.config.descriptor import parse_params
 
-    sys.exit(session.run_plan(plan, parse_params(params), campaign, new=new, yes=yes, port=port))
+    if keep_board and not port:
+        raise click.UsageError("--keep-board needs --port")
+    sys.exit(session.run_plan(plan, parse_params(params), campaign, new=new, yes=yes, port=port, keep_board=keep_board))
 
 
 @click.command()

@@ -49,7 +49,14 @@ class _Stopped(BaseException):
 
 
 def run_plan(
-    plan: Path | None, params: Mapping[str, str], campaign: str | None = None, *, new: bool, yes: bool, port: int | None
+    plan: Path | None,
+    params: Mapping[str, str],
+    campaign: str | None = None,
+    *,
+    new: bool,
+    yes: bool,
+    port: int | None,
+    keep_board: bool = False,
 ) -> int:
     """Returns the exit code."""
     environment, settings = _configuration()
@@ -67,7 +74,12 @@ def run_plan(
             if port:
                 _start_board(supervisor, _LOOPBACK, port)
             _supervise(supervisor, lambda: finishing.is_finished(supervisor.context.store))
-            return _sum_up(supervisor, name)
+            exit_code = _sum_up(supervisor, name)
+            if keep_board:
+                with suppress(_Stopped):
+                    say(f"The board stays at http://{_LOOPBACK}:{port}/ until you press Ctrl-C.")
+                    _supervise(supervisor, lambda: False)
+            return exit_code
     except _Stopped as stop:
         warn("Stopped. Runs on GitHub go on, and `hfr run` resumes the campaign.")
         return stop.exit_code

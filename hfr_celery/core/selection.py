@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from hfr_celery.core.campaigns.gates import Standing, standing_of
 from hfr_celery.core.model.campaigns import lacks_result
-from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
 _NOT_PASSED = (Standing.PENDING, Standing.FAILED)
@@ -36,7 +36,7 @@ class Selection:
         return (
             (not self.nodes or run.spec.node in self.nodes)
             and (not self.states or self._state_fits(run))
-            and (not self.verdicts or (run.verdict in self.verdicts and not run.excluded))
+            and (not self.verdicts or self._verdict_fits(run))
             and (self.name is None or fnmatchcase(run.name, self.name))
             and (not self.inputs or self._inputs_fit(run))
             and (not self.gates or (run.spec.gate in self.gates and standing_of(run) in _NOT_PASSED))
@@ -47,6 +47,10 @@ class Selection:
     def _state_fits(self, run: Run) -> bool:
         counts_as_state = not run.excluded or run.current is not None
         return run.excluded in self.states or (counts_as_state and run.state in self.states)
+
+    def _verdict_fits(self, run: Run) -> bool:
+        """As the campaign counts them. The steps of an unfinished run may have a verdict already."""
+        return run.state is State.FINISHED and run.verdict in self.verdicts and not run.excluded
 
     def _inputs_fit(self, run: Run) -> bool:
         attempt = run.deciding_attempt

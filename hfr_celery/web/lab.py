@@ -1,9 +1,10 @@
 """The API's routes for the campaign as a whole and for the machines."""
 
+import time
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from msgspec import Struct
 from pydantic import Field
 
@@ -11,7 +12,7 @@ from hfr_celery.core.forecast.summary import ALL, DeadlineState
 from hfr_celery.core.forecast.usage import Stretch, in_window, joined
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.views import TestbedView
-from hfr_celery.service.commands import holding, operating
+from hfr_celery.service.commands import holding, pausing
 from hfr_celery.service.queries import forecasting, timeline
 from hfr_celery.service.queries.overview import Overview, overview
 from hfr_celery.service.queries.testbeds import testbed_views
@@ -93,7 +94,8 @@ TestbedOrNode = Annotated[str, Depends(_testbed_or_node)]
 
 
 @router.get("/status", responses=answers.of(Overview))
-def show_status(board: TheBoard, chosen: Chosen) -> Response:
+def show_status(board: TheBoard, chosen: Chosen, request: Request) -> Response:
+    request.app.state.status_read_at = time.monotonic()
     return answers.json(overview(board.store, chosen=chosen))
 
 
@@ -131,12 +133,18 @@ def show_timeline(board: TheBoard, chosen: Chosen, past: _Seconds = None, ahead:
 
 @router.post("/pause", status_code=204)
 def pause_dispatch(board: TheBoard, body: Nodes | None = None) -> None:
-    operating.pause(board.context, body.nodes if body else ())
+    pausing.pause(board.context, body.nodes if body else ())
 
 
 @router.post("/resume", status_code=204)
 def resume_dispatch(board: TheBoard, body: Nodes | None = None) -> None:
-    operating.resume(board.context, body.nodes if body else ())
+    pausing.resume(board.context, body.nodes if body else ())
+
+
+@router.delete("/pause", responses=answers.of(pausing.Resumption))
+def end_pause(board: TheBoard, scope: Annotated[str, Query(description="An alert's `pause`")]) -> Response:
+    """Ends that pause and no other."""
+    return answers.json(pausing.resume(board.context, scope=scope))
 
 
 @router.get("/testbeds", responses=answers.of(list[TestbedView]))

@@ -2,14 +2,16 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Depends, HTTPException, Path, Query, Response
+from fastapi import APIRouter, Depends, HTTPException, Path, Query, Request, Response
 from msgspec import Struct
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from hfr_celery.core.lifecycle import offers
 from hfr_celery.core.model.runs import Exclusion, Run, State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, run_view
 from hfr_celery.core.selection import Selection, input_criterion
+from hfr_celery.errors import InputError
 from hfr_celery.service.commands import operating
 from hfr_celery.service.queries.campaigns import read_campaigns
 from hfr_celery.service.queries.details import RunDetails, details
@@ -70,6 +72,17 @@ def _named_run(
 NamedRun = Annotated[Run, Depends(_named_run)]
 
 
+def _as_seen(
+    run: NamedRun, revision: Annotated[str | None, Query(description="As the run's details gave it")] = None
+) -> operating.Seen | None:
+    if revision not in (None, offers.revision(run)):
+        raise HTTPException(409, _news(run))
+    return None if revision is None else {run.number: revision}
+
+
+AsSeen = Annotated[operating.Seen | None, Depends(_as_seen)]
+
+
 @router.get("", responses=answers.of(RunPage))
 def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
     selection = Selection(
@@ -86,7 +99,7 @@ def list_runs(board: TheBoard, query: Annotated[RunQuery, Query()]) -> Response:
     selection = operating.checked(board.store, selection, chosen)
     found = list(filter(selection.matches, board.runs(chosen)))
     if words := query.q.casefold().split():
-        found = [run for run in found if all(map(_searched_text(run).__contains__, words))]
+        found = [run for run in found if _has_words(run, words)]
     if query.order == "activity":
         found.sort(key=_by_activity)
     log_base = board.store.control.conditions().policy.log_url
@@ -100,46 +113,67 @@ def show_run(board: TheBoard, run: NamedRun) -> Response:
 
 
 @router.post("/{run}/cancel", responses=_DETAILS)
-def cancel_run(board: TheBoard, run: NamedRun, body: Cancellation | None = None) -> Response:
-    applied = operating.cancel(
-        board.context, [run.number], rerun=bool(body and body.rerun), reason=body.reason if body else ""
-    )
+def cancel_run(
+    board: TheBoard, run: NamedRun, seen: AsSeen, request: Request, body: Cancellation | None = None
+) -> Response:
+    """Steps that clean up are spared, however often it is asked for."""
+    body = body or Cancellation()
+    try:
+        operating.check_attempt(run, request.path_params["run"])
+    except InputError as error:
+        raise HTTPException(409, str(error)) from None
+    applied = operating.cancel(board.context, [run.number], rerun=body.rerun, reason=body.reason, seen=seen)
     return _outcome(board, run, applied, "has nothing under way to cancel")
 
 
+@router.post("/{run}/stop-cleanup", responses=_DETAILS)
+def stop_cleanup(board: TheBoard, run: NamedRun, seen: AsSeen) -> Response:
+    """Kills the steps that go on after a cancel, those with NoStop included."""
+    applied = operating.stop_cleanup(board.context, [run.number], seen)
+    return _outcome(board, run, applied, "is not cleaning up after a cancel")
+
+
 @router.post("/{run}/retry", responses=_DETAILS)
-def retry_run(board: TheBoard, run: NamedRun) -> Response:
-    return _outcome(
-        board,
-        run,
-        operating.retry(board.context, [run.number]),
-        f"is {run.excluded}" if run.excluded else "has not finished",
-    )
+def retry_run(board: TheBoard, run: NamedRun, seen: AsSeen) -> Response:
+    applied = operating.retry(board.context, [run.number], seen)
+    return _outcome(board, run, applied, f"is {run.excluded}" if run.excluded else "has not finished")
 
 
-@router.post("/{run}/priority", responses=_DETAILS)
+@router.post("/{run}/priority", responses=_DETAILS, dependencies=[Depends(_as_seen)])
 def set_priority(board: TheBoard, run: NamedRun, body: Priority) -> Response:
     if body.prio == "first":
         return _outcome(board, run, operating.put_first(board.context, [run.number]), "is not queued")
-    applied = operating.set_prio(board.context, [run.number], body.prio)
-    return _outcome(board, run, applied, "has finished, or has that priority")
+    return _outcome(board, run, operating.set_prio(board.context, [run.number], body.prio), "has finished")
 
 
-@router.post("/{run}/pause", responses=_DETAILS)
+@router.post("/{run}/pause", responses=_DETAILS, dependencies=[Depends(_as_seen)])
 def pause_run(board: TheBoard, run: NamedRun) -> Response:
-    applied = operating.set_paused(board.context, [run.number], paused=True)
-    return _outcome(board, run, applied, "has finished, or is paused already")
+    return _outcome(board, run, operating.set_paused(board.context, [run.number], paused=True), "has finished")
 
 
-@router.post("/{run}/resume", responses=_DETAILS)
+@router.post("/{run}/resume", responses=_DETAILS, dependencies=[Depends(_as_seen)])
 def resume_run(board: TheBoard, run: NamedRun) -> Response:
-    return _outcome(board, run, operating.set_paused(board.context, [run.number], paused=False), "is not paused")
+    return _outcome(board, run, operating.set_paused(board.context, [run.number], paused=False), "has finished")
 
 
 def _outcome(board: Board, run: Run, applied: list[int], obstacle: str) -> Response:
+    latest = board.store.runs.get(run.number) or run
     if not applied:
-        raise HTTPException(409, f"run {run.number} {obstacle}")
-    return show_run(board, board.store.runs.get(run.number) or run)
+        is_same = offers.revision(latest) == offers.revision(run)
+        raise HTTPException(409, f"run {run.number} {obstacle}" if is_same else _news(latest))
+    return show_run(board, latest)
+
+
+def _news(run: Run) -> str:
+    if run.current and run.current.is_cancelled:
+        return f"run {run.number} is already being cancelled"
+    return f"run {run.number} has changed since you looked, and is now {run.state}"
+
+
+def _has_words(run: Run, words: list[str]) -> bool:
+    """`#12` is the run of that number, and not `#120` too. It may also be a part of an input."""
+    text, own = _searched_text(run), f"#{run.number}"
+    return all(word in text or word == own for word in words)
 
 
 def _searched_text(run: Run) -> str:

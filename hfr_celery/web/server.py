@@ -1,16 +1,20 @@
 """The board's process."""
 
+import asyncio
 import os
 import socket
 import sys
+import time
 from contextlib import suppress
 
 import uvicorn
+from fastapi import FastAPI
 from redis import RedisError
 
 from hfr_celery.config import credentials
 from hfr_celery.config.environment import Environment
 from hfr_celery.errors import HfrError, InputError
+from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.connection import Store
 from hfr_celery.web.app import make_app
@@ -20,6 +24,21 @@ from hfr_celery.web.guard import is_loopback
 # A request waits this long after each of its calls to Redis while another thread works out the forecast.
 _THREAD_TURN = 0.0002
 _SECONDS_TO_STOP = 1
+_LAST_LOOK = 5  # seconds in which every open page asks again, even in a hidden tab
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, app: FastAPI) -> None:
+        super().__init__(config)
+        self._app = app
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """`hfr run` stops as soon as its campaign ends. Pages that are open get the time to show that end."""
+        state = self._app.state
+        with suppress(RedisError):
+            if time.monotonic() - state.status_read_at < _LAST_LOOK and finishing.is_finished(state.board.store):
+                await asyncio.sleep(_LAST_LOOK)
+        await super().shutdown(sockets)
 
 
 def serve() -> None:
@@ -31,15 +50,16 @@ def serve() -> None:
             board.store.check_format()
             board.run_cache.runs()
         sys.setswitchinterval(_THREAD_TURN)
+        app = make_app(board, token, on_loopback=is_loopback(listener.getsockname()[0]))
         config = uvicorn.Config(
-            make_app(board, token, on_loopback=is_loopback(listener.getsockname()[0])),
+            app,
             log_level="warning",
             access_log=False,
             server_header=False,
             ws="none",
             timeout_graceful_shutdown=_SECONDS_TO_STOP,
         )
-        uvicorn.Server(config).run([listener])
+        _Server(config, app).run([listener])
 
 
 def _listen(host: str, port: str) -> socket.socket:

@@ -33,6 +33,7 @@ class Operator:
             self.restarted.add(number)
             choices = [
                 partial(operations.cancel, rerun=rng.random() < 0.5),
+                operations.stop_cleanup,
                 operations.retry,
                 partial(operations.set_prio, prio=1),
                 partial(operations.set_paused, paused=not self.memory.runs[number].paused),

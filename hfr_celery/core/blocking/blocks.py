@@ -76,6 +76,7 @@ class Block(Record):
     node: str | None = None  # to which a brake is confined
     trial_at: float = 0.0  # when a brake may let the next run through
     trial: int | None = None  # the run that it lets through
+    spared: tuple[str, ...] = ()  # the nodes that have been resumed under a pause of all
 
     @property
     def scope(self) -> str:
@@ -131,7 +132,8 @@ class Conditions:
 
     def start_block(self, node: str, workflow_ref: str) -> Block | None:
         """Why no run of this node and workflow may start. A brake is not among the reasons, as it lets some through."""
-        paused = self.holding(BlockKind.PAUSE) or self.holding(BlockKind.PAUSE, node)
+        whole, own = self.holding(BlockKind.PAUSE), self.holding(BlockKind.PAUSE, node) if node else None
+        paused = whole if whole and node not in whole.spared else own
         if paused or workflow_ref == EXPERIMENTS:
             return paused
         for_all = next(filter(None, map(self.holding, _STOPPING_DISPATCHES)), None)

@@ -2,7 +2,11 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
+
+RUNS_SCOPE = "runs"  # stands for the pauses of single runs, which are no blocks
 
 
 def pause(conditions: Conditions, nodes: Sequence[str] = ()) -> None:
@@ -11,12 +15,32 @@ def pause(conditions: Conditions, nodes: Sequence[str] = ()) -> None:
         reason = f"the operator paused {node}; `hfr resume --node {node}` ends that"
         conditions.set_block(Block(BlockKind.PAUSE, reason, conditions.now, subject=node))
     if not nodes:
-        conditions.set_block(Block(BlockKind.PAUSE, "the operator paused it; `hfr resume` ends that", conditions.now))
+        _pause_all(conditions, conditions.now, ())
 
 
-def resume(conditions: Conditions, nodes: Sequence[str] = ()) -> None:
-    """End the pauses and brakes of these nodes, or every block that a person can end."""
-    for block in list(conditions.blocks.values()):
-        is_chosen = (block.subject if block.kind is BlockKind.PAUSE else block.node) in nodes
-        if is_chosen if nodes else not block.kind.stops_requests:
-            conditions.lift(block)
+def resume(conditions: Conditions, nodes: Sequence[str] = (), scope: str | None = None) -> list[Block]:
+    """End the block of that scope, or the pauses and brakes of these nodes, or all that a person can end.
+
+    Returns what has ended. A pause of all nodes goes on for the others.
+    """
+
+    def is_chosen(block: Block) -> bool:
+        if nodes:
+            return (block.subject if block.kind is BlockKind.PAUSE else block.node) in nodes
+        return scope in (None, block.scope) and not block.kind.stops_requests
+
+    chosen = list(filter(is_chosen, conditions.blocks.values()))
+    ended = {block.scope: block for block in chosen if block.holds(conditions.now)}
+    for block in chosen:
+        conditions.lift(block)
+    if nodes and (whole := conditions.block_of(BlockKind.PAUSE)):
+        shares = [replace(whole, subject=node, spared=()) for node in nodes if node not in whole.spared]
+        ended |= {share.scope: share for share in shares}
+        _pause_all(conditions, whole.since, tuple(sorted({*whole.spared, *nodes})))
+    return list(ended.values())
+
+
+def _pause_all(conditions: Conditions, since: float, spared: tuple[str, ...]) -> None:
+    what = f"all nodes but {' and '.join(spared)}" if spared else "it"
+    reason = f"the operator paused {what}; `hfr resume` ends that"
+    conditions.set_block(Block(BlockKind.PAUSE, reason, since, spared=spared))

@@ -1,7 +1,7 @@
-"""What an operator can do to a run. Each returns whether it applied."""
+"""What an operator can do to a run. Each returns whether the run is now as asked, so asking twice does no harm."""
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import actions, collecting, states
+from hfr_celery.core.lifecycle import actions, collecting, offers, states
 from hfr_celery.core.model.runs import EarlierResult, Run, State, Stop, StopKind
 from hfr_celery.core.model.wishes import Wish
 
@@ -12,11 +12,15 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = 
     if run.state is State.QUEUED and not rerun:
         states.drop(run, conditions.now, reason)
         return True
-    open_stages = [] if rerun and not run.current else [s for a in run.attempts for _, s in a.open_stages]
-    for stage in open_stages:
-        stage.cancels += 1
-    if not (attempt := run.current):
-        return bool(open_stages) or (not rerun and collecting.give_up(run, conditions.now, reason))
+    attempt = run.current
+    if rerun and not attempt:
+        return False
+    for stage in offers.working_stages(run):
+        stage.cancels = offers.SPARING_CLEANUP
+    if not attempt:
+        return bool(offers.cleaning_stages(run)) or collecting.give_up(run, conditions.now, reason)
+    if attempt.stop and attempt.is_cancelled and attempt.stop.rerun == rerun:
+        return True
     attempt.stop = attempt.stop or Stop(StopKind.OPERATOR, reason)
     attempt.stop.kind, attempt.stop.rerun = StopKind.OPERATOR, rerun
     attempt.stop.reason = reason if why else attempt.stop.reason
@@ -25,6 +29,16 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = 
     )
     actions.end_locally(run, conditions)
     return True
+
+
+def stop_cleanup(run: Run, conditions: Conditions) -> bool:
+    """End the steps that a cancel has spared."""
+    stages = offers.cleaning_stages(run)
+    if any(stage.cancels < offers.STOPPING_ALL for stage in stages):
+        states.note(run, conditions.now, "the operator stopped its clean-up")
+    for stage in stages:
+        stage.cancels = offers.STOPPING_ALL
+    return bool(stages)
 
 
 def put_back(run: Run, conditions: Conditions) -> bool:
@@ -48,10 +62,11 @@ def retry(run: Run, conditions: Conditions, *, wish: Wish | None = None) -> bool
 
 
 def set_prio(run: Run, conditions: Conditions, *, prio: int) -> bool:
-    if run.state is State.FINISHED or (run.prio == prio and run.put_first_at is None):
+    if run.state is State.FINISHED:
         return False
-    states.note(run, conditions.now, f"priority changed from {run.prio} to {prio}")
-    run.prio, run.put_first_at = prio, None
+    if run.prio != prio or run.put_first_at is not None:
+        states.note(run, conditions.now, f"priority changed from {run.prio} to {prio}")
+        run.prio, run.put_first_at = prio, None
     return True
 
 
@@ -65,8 +80,9 @@ def put_first(run: Run, conditions: Conditions) -> bool:
 
 def set_paused(run: Run, conditions: Conditions, *, paused: bool) -> bool:
     """A paused run keeps its place in the queue, and is passed over."""
-    if run.state is State.FINISHED or run.paused == paused:
+    if run.state is State.FINISHED:
         return False
-    states.note(run, conditions.now, "paused by the operator" if paused else "resumed by the operator")
-    run.paused = paused
+    if run.paused != paused:
+        states.note(run, conditions.now, "paused by the operator" if paused else "resumed by the operator")
+        run.paused = paused
     return True

@@ -197,7 +197,7 @@ class Stage(Record):
     renewed_at: float = 0.0
     doubted_at: float | None = None  # when the lease was first found run out
     workers_lost: int = 0
-    cancels: int = 0  # the first spares NoStop steps, the second does not
+    cancels: int = 0  # 1 spares NoStop steps; 2 or more does not
     ended_at: float | None = None
     verdict: Verdict = Verdict.NOT_SET
     steps: list[tuple[str, Verdict]] = field(default_factory=list)
@@ -277,6 +277,11 @@ class Attempt(Record):
         """It had no result, perhaps through its machine, and nothing else has been blamed."""
         fault = self.no_result
         return bool(self.machine and fault and fault.cause.may_be_the_machine and not fault.is_excused)
+
+    @property
+    def is_cancelled(self) -> bool:
+        """By the operator, whether or not it has ended yet."""
+        return self.stop is not None and self.stop.kind is StopKind.OPERATOR
 
     @property
     def can_be_assessed(self) -> bool:

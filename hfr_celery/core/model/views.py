@@ -1,5 +1,7 @@
 """Runs and testbeds as the commands, the exports and the web API show them."""
 
+from urllib.parse import quote
+
 from msgspec import Struct
 
 from hfr_celery.core.labels import unnamed_inputs
@@ -39,6 +41,8 @@ class RunView(Struct):
     campaign: str = ""
     excluded: Exclusion | None = None
     no_result: NoResult | None = None
+    cancelling: bool = False  # the operator has cancelled it, and it has yet to stop
+    will_rerun: bool = False  # once it has stopped
 
     def duration(self, now: float) -> float | None:
         return None if self.started_at is None else (self.ended_at or now) - self.started_at
@@ -71,7 +75,8 @@ class TestbedView(Struct):
 
 
 def log_url(base: str, name: str, attempt: Attempt) -> str | None:
-    return f"{base}/{name}/{attempt.github.id}" if base and attempt.github and attempt.github.is_completed else None
+    github = attempt.github
+    return f"{base}/{quote(name)}/{github.id}" if base and github and github.is_completed else None
 
 
 def run_view(run: Run, log_base: str) -> RunView:
@@ -81,6 +86,8 @@ def run_view(run: Run, log_base: str) -> RunView:
         *(run.state, run.paused, run.verdict, run.conclusion, run.nr_of_runs),
     )
     view.campaign, view.excluded = run.campaign, run.excluded
+    if (current := run.current) and current.stop and current.is_cancelled:
+        view.cancelling, view.will_rerun = True, current.stop.rerun
     if attempt := run.deciding_attempt:
         view.hfr_id, view.testbed = attempt.hfr_id, attempt.testbed or None
         view.no_result = attempt.no_result

@@ -1,23 +1,25 @@
 """An operator's changes to runs: choosing them, and applying an operation to all that were chosen."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from hfr_celery.core.blocking import pauses
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import collecting, operations
-from hfr_celery.core.model.campaigns import PAUSED
+from hfr_celery.core.lifecycle import collecting, offers, operations
 from hfr_celery.core.model.runs import Run
+from hfr_celery.core.phrases import node_name
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
 from hfr_celery.service.campaigns import keeping
-from hfr_celery.service.changes import announce, update_blocks
+from hfr_celery.service.changes import announce
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries.campaigns import CampaignReader, read_campaign, read_campaigns, runs_of
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
+
+Operation = Callable[[Run, Conditions], bool]
+Seen = Mapping[int, str]  # by number, the `offers.revision` of each run when the operator looked at it
 
 _CHUNK = 200
 _LONGEST_REASON = 500
@@ -64,6 +66,7 @@ def select(context: ServiceContext, selection: Selection) -> Iterator[Run]:
 
 def checked(store: Store, selection: Selection, readers: Sequence[CampaignReader]) -> Selection:
     """Refuses unknown nodes and testbeds, and adds the other names of the chosen testbeds' machines."""
+    selection = replace(selection, nodes=["" if node == node_name("") else node for node in selection.nodes])
     used = {node for reader in readers for node in reader.tally().by_node}
     check_nodes(store, [node for node in selection.nodes if node not in used])
     if not selection.testbeds:
@@ -85,18 +88,32 @@ def check_nodes(store: Store, nodes: Sequence[str]) -> None:
             raise InputError(f"there is no node '{node}'; the nodes are {', '.join(sorted(filter(None, known)))}")
 
 
-def cancel(context: ServiceContext, numbers: Sequence[int], *, rerun: bool = False, reason: str = "") -> list[int]:
+def check_attempt(run: Run, reference: str) -> None:
+    """An hfr_id or a GitHub run id names one attempt, so a cancel by it must not reach the one that follows."""
+    text, latest = reference.strip().removeprefix("#"), run.deciding_attempt
+    named = next((a for a in run.attempts if text in (a.hfr_id, a.github and str(a.github.id))), None)
+    if named and named is not latest and text != str(run.number):
+        raise InputError(
+            f"the attempt {text} has ended, and run {run.number} has gone on; to cancel that, give its number"
+        )
+
+
+def cancel(
+    context: ServiceContext, numbers: Sequence[int], *, rerun: bool = False, reason: str = "", seen: Seen | None = None
+) -> list[int]:
     if len(reason) > _LONGEST_REASON:
         raise InputError(f"a reason has up to {_LONGEST_REASON} characters")
     # Queued runs first, or one of them would get the machine that an active one frees.
-    active = set(context.store.runs.active())
-    return _apply(
-        context, sorted(numbers, key=active.__contains__), partial(operations.cancel, rerun=rerun, why=reason)
-    )
+    active, operation = set(context.store.runs.active()), partial(operations.cancel, rerun=rerun, why=reason)
+    return _apply(context, sorted(numbers, key=active.__contains__), _if_as_seen(seen, operation))
 
 
-def retry(context: ServiceContext, numbers: Sequence[int]) -> list[int]:
-    return _reopening(context, numbers, operations.retry)
+def stop_cleanup(context: ServiceContext, numbers: Sequence[int], seen: Seen | None = None) -> list[int]:
+    return _apply(context, numbers, _if_as_seen(seen, operations.stop_cleanup))
+
+
+def retry(context: ServiceContext, numbers: Sequence[int], seen: Seen | None = None) -> list[int]:
+    return _reopening(context, numbers, _if_as_seen(seen, operations.retry))
 
 
 def collect_again(context: ServiceContext, numbers: Sequence[int]) -> list[int]:
@@ -117,24 +134,13 @@ def set_paused(context: ServiceContext, numbers: Sequence[int], *, paused: bool)
     return _apply(context, numbers, partial(operations.set_paused, paused=paused))
 
 
-def pause(context: ServiceContext, nodes: Sequence[str] = ()) -> None:
-    check_nodes(context.store, nodes)
-    update_blocks(context, partial(pauses.pause, nodes=nodes))
+def _if_as_seen(seen: Seen | None, operation: Operation) -> Operation:
+    if seen is None:
+        return operation
+    return lambda run, conditions: offers.revision(run) == seen[run.number] and operation(run, conditions)
 
 
-def resume(context: ServiceContext, nodes: Sequence[str] = ()) -> None:
-    """End the pauses of these nodes and of their runs, or every pause that a person can end."""
-    store = context.store
-    check_nodes(store, nodes)
-    update_blocks(context, partial(pauses.resume, nodes=nodes))
-    if store.runs.tally().overall[PAUSED]:
-        set_paused(context, [run.number for run in select(context, Selection(nodes=nodes)) if run.paused], paused=False)
-    context.send(Task.TICK, extra=True)
-
-
-def _reopening(
-    context: ServiceContext, numbers: Sequence[int], operation: Callable[[Run, Conditions], bool]
-) -> list[int]:
+def _reopening(context: ServiceContext, numbers: Sequence[int], operation: Operation) -> list[int]:
     """A finished campaign is opened again, and a kept one first comes back from the archive."""
     applied = _apply(context, numbers, operation)
     rest = sorted(set(numbers) - set(applied))
@@ -143,7 +149,7 @@ def _reopening(
     return applied + _apply(context, rest, operation)
 
 
-def _apply(context: ServiceContext, numbers: Sequence[int], operation: Callable[[Run, Conditions], bool]) -> list[int]:
+def _apply(context: ServiceContext, numbers: Sequence[int], operation: Operation) -> list[int]:
     """Returns the runs to which it applied."""
     applied, start = [], 0
     while start < len(numbers):

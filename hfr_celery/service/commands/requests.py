@@ -36,6 +36,7 @@ class _CancelRun(FileModel):
     run: Name
     campaign: CampaignName | None = None
     reason: str = ""
+    stop_cleanup: bool = False
 
 
 def enqueue_run(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
@@ -62,8 +63,12 @@ def cancel_run(context: ServiceContext, arguments: dict[str, Any], request_id: s
     run = operating.find_run(context, request.run, request.campaign)
     control, carried_out = context.store.control, f"cancel {request_id}"
     if not control.is_busy(carried_out):
-        if not operating.cancel(context, [run.number], reason=request.reason):
-            raise InputError(f"run {run.number} has already finished")
+        if not request.stop_cleanup:
+            operating.check_attempt(run, request.run)
+            if not operating.cancel(context, [run.number], reason=request.reason):
+                raise InputError(f"run {run.number} has already finished")
+        elif not operating.stop_cleanup(context, [run.number]):
+            raise InputError(f"run {run.number} is not cleaning up after a cancel")
         control.once_per(carried_out, DAY)
     return {"cancelled": run.number}
 

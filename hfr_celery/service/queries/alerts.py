@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import BRAKES, Conditions
+from hfr_celery.core.blocking.pauses import RUNS_SCOPE
 from hfr_celery.core.campaigns import applying
 from hfr_celery.core.campaigns.gates import Gates, GateState
 from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState
@@ -25,6 +26,15 @@ _TAKE_OVER_TIME = 10  # in which another worker may yet step in
 _REFUSALS_SHOWN_FOR = 24 * 3600
 _DISPATCHES_WORTH_TELLING = 3
 _LONG_RESERVATION = 48 * 3600
+# By topic, for the problems whose own text gives none.
+_NEXT_STEPS = {
+    "topology": "Mend the file, and HFR reads it again by itself",
+    "reservations": "Log in there, and check the disk and the reservation directory's owner; HFR keeps trying",
+    "export": "Check that the folder exists, can be written to and has room",
+    "backup": "Check that the state folder can be written to and has room",
+    "archive": "Check that the state folder can be written to and has room",
+    "notifications": "Check `notify` in the settings, and that the receiver is up",
+}
 
 
 class Alert(Struct):
@@ -32,12 +42,14 @@ class Alert(Struct):
     text: str
     needs_person: bool  # otherwise HFR deals with it, and only tells
     notify: bool = False
+    pause: str | None = None  # the scope by which a person can end what it tells of
 
 
 def of_problems(problems: Mapping[str, str | None]) -> Iterator[Alert]:
     for topic, text in sorted(problems.items()):
         if text:
-            yield Alert(f"problem {topic}", text, True, notify=topic != "notifications")
+            advice = f"\n{_NEXT_STEPS[topic]}" if topic in _NEXT_STEPS else ""
+            yield Alert(f"problem {topic}", text + advice, True, notify=topic != "notifications")
 
 
 def of_processes(store: Store, campaigns: Sequence[Campaign], conditions: Conditions) -> Iterator[Alert]:
@@ -64,7 +76,7 @@ def of_processes(store: Store, campaigns: Sequence[Campaign], conditions: Condit
         yield Alert("ending", f"every run has ended; waiting for {' and '.join(ends)}", False)
 
 
-def of_blocks(conditions: Conditions, tally: Tally) -> Iterator[Alert]:
+def of_blocks(conditions: Conditions, tally: Tally, active: Sequence[Run]) -> Iterator[Alert]:
     for scope, block in sorted(conditions.blocks.items()):
         if not block.holds(conditions.now):
             continue
@@ -77,9 +89,13 @@ def of_blocks(conditions: Conditions, tally: Tally) -> Iterator[Alert]:
                 if block.trial
                 else f" (next try in {wording.span(block.trial_at - conditions.now)})"
             )
-        yield Alert(f"block {scope}", f"dispatch is paused{until}: {block.reason}", needs_person, worth_telling)
-    if paused := tally.overall[PAUSED]:
-        yield Alert("paused runs", f"{wording.counted(paused, 'run')} paused; `hfr resume` lets them go", True)
+        text = f"dispatch is paused{until}: {block.reason}"
+        yield Alert(f"block {scope}", text, needs_person, worth_telling, None if block.kind.stops_requests else scope)
+    if paused := tally.overall[PAUSED] - sum(
+        run.paused and run.current is not None for run in active if not run.excluded
+    ):
+        text = f"{wording.counted(paused, 'run')} paused; `hfr resume` lets them go"
+        yield Alert("paused runs", text, True, pause=RUNS_SCOPE)
 
 
 def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
@@ -98,6 +114,11 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
             continue  # its holder may switch it off, or keep it for days
         if testbed.problem_kind is Problem.UNREACHABLE:
             text = f"{name} has been unreachable for {wording.span(age)}: {testbed.problem}"
+            if is_long and not testbed.has_new_key:  # whose text says what to do
+                text += (
+                    f". Check that {testbed.host} is on and takes SSH logins on port {testbed.port}; HFR keeps trying. "
+                    f"If it is down on purpose, `hfr testbed hold {name} --reason TEXT` says so"
+                )
             yield Alert(f"unreachable {testbed.machine}", text, is_long or testbed.has_new_key, is_long)
         elif testbed.status is not TestbedStatus.RESERVED or testbed.is_held or testbed.run in under_way:
             continue
@@ -188,4 +209,5 @@ def of_findings(store: Store, conditions: Conditions) -> Iterator[Alert]:
     for refusal in store.notices.refusals():
         if (age := conditions.now - refusal.at) < _REFUSALS_SHOWN_FOR:
             text = f"{refusal.task} ({refusal.task_id}) was refused {wording.span(age)} ago: {refusal.reason}"
-            yield Alert(f"refusal {refusal.task_id}", text, True)
+            advice = "Nothing came of it; correct the request, and send it again if it is still wanted"
+            yield Alert(f"refusal {refusal.task_id}", f"{text}\n{advice}", True)

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
+from hfr_celery.core.lifecycle.offers import Offer, offers, revision
 from hfr_celery.core.model.no_results import NoResult
 from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName, State
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, log_url, run_view
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.queries import waiting
+from hfr_celery.service.queries import endings, waiting
 from hfr_celery.service.queries.campaigns import CampaignReader, read_campaign
 
 
@@ -57,6 +58,9 @@ class RunDetails(Struct):
     attempts: list[AttemptView]
     history: list[EventView]
     job: JobProgress
+    ending: str | None  # why it has finished without passing
+    offers: list[Offer]  # the changes that apply to it now
+    revision: str  # a change that names this is refused once the run has ended, or was cancelled or queued again
 
 
 def details(context: ServiceContext, run: Run, runs: Iterable[Run] | None = None) -> RunDetails:
@@ -65,12 +69,17 @@ def details(context: ServiceContext, run: Run, runs: Iterable[Run] | None = None
     conditions = store.control.conditions()
     attempts = [_attempt(reader, run, attempt, conditions.policy.log_url) for attempt in run.attempts]
     history = [EventView(e.at, e.source, e.target, e.reason, e.hfr_id or None) for e in run.history]
+    view = run_view(run, conditions.policy.log_url)
+    failures = [step for a in attempts if a.hfr_id == view.hfr_id for stage in a.stages for step in stage.failures]
     return RunDetails(
-        run_view(run, conditions.policy.log_url),
+        view,
         waiting.of_run(store, run, conditions),
         attempts,
         history,
         _job(run, reader.runs() if runs is None else runs),
+        endings.ending(run, failures),
+        offers(run),
+        revision(run),
     )
 
 

@@ -60,7 +60,7 @@ def overview(
     found = [
         *alerts.of_problems({**store.notices.problems(), **(known_problems or {})}),
         *alerts.of_processes(store, campaigns, conditions),
-        *alerts.of_blocks(conditions, tally),
+        *alerts.of_blocks(conditions, tally, active),
         *alerts.of_gates(gates, queues),
         *alerts.of_deadlines(forecasts),
         *alerts.of_findings(store, conditions),

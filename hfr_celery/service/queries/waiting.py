@@ -76,13 +76,18 @@ def of_active(run: Run, conditions: Conditions) -> str | None:
         return "its surplus run on GitHub to be cancelled" if run.is_active else None
     if run.spec.is_experiment:
         return f"HFR's reservation of {attempt.testbed or 'the next free machine'}"
-    if (
-        block := conditions.github_block
-        if attempt.sent_at
-        else conditions.start_block(run.spec.node, run.spec.workflow_ref)
-    ):
+    if attempt.sent_at:
+        block = conditions.github_block
+        return _during_outage(run, attempt, block.reason) if block else _of_dispatched(run, attempt, conditions)
+    if block := conditions.start_block(run.spec.node, run.spec.workflow_ref):
         return f"dispatch to go on: {block.reason}"
-    return _of_dispatched(run, attempt, conditions) if attempt.sent_at else "its turn at GitHub's write pace"
+    return "its turn at GitHub's write pace"
+
+
+def _during_outage(run: Run, attempt: Attempt, reason: str) -> str:
+    if run.state is State.RUNNING and not (attempt.released_at or attempt.stop):
+        return f"its tests to end; meanwhile HFR cannot ask GitHub about it: {reason}"
+    return f"GitHub to {'take its cancel' if attempt.stop else 'answer about it'}: {reason}"
 
 
 def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:

@@ -25,17 +25,18 @@ async function ask(id, subject) {
   return dialog.returnValue ? Object.fromEntries(new FormData(form)) : null;
 }
 
-async function askForToken() {
+export async function askForToken() {
   byId("token-wrong").hidden = !hasToken();
   const answer = await ask("token-dialog");
   if (answer) setToken(answer.token);
   return answer !== null;
 }
 
+// `done` is what to tell the user, or a function that makes that of the answer.
 async function change(done, method, path, body) {
   try {
-    await request(method, path, body);
-    tell(done, "Pass");
+    const response = await request(method, path, body);
+    tell(typeof done === "string" ? done : done(await response.json()), "Pass");
   } catch (refusal) {
     if (refusal.status !== 401) throw refusal;
     if (await askForToken()) await change(done, method, path, body);
@@ -43,23 +44,31 @@ async function change(done, method, path, body) {
   }
 }
 
+// HFR refuses it if the run no longer stands as the page showed it when the button was pressed.
+const changeRun = (done, { run, revision }, verb, body) =>
+  change(done, "POST", `runs/${run}/${verb}?${new URLSearchParams({ revision })}`, body);
+
 const holdPath = (testbed) => `testbeds/${encodeURIComponent(testbed)}/hold`;
 
-export const actions = {
-  token: askForToken,
+export const changes = {
   pause: () => change("Dispatch is paused. Runs that are under way go on.", "POST", "pause"),
-  resume: () => change("Dispatch goes on.", "POST", "resume"),
-  retry: ({ run }) => change(`Run ${run} is queued again.`, "POST", `runs/${run}/retry`),
-  pauseRun: ({ run }) => change(`Run ${run} is paused.`, "POST", `runs/${run}/pause`),
-  resumeRun: ({ run }) => change(`Run ${run} is resumed.`, "POST", `runs/${run}/resume`),
-  priority: ({ run, prio }) =>
-    change(`Run ${run} has priority ${prio}.`, "POST", `runs/${run}/priority`, { prio: Number(prio) }),
+  resume: ({ scope }) => change(({ summary }) => summary, "DELETE", `pause?${new URLSearchParams({ scope })}`),
+  retry: (seen) => changeRun(`Run ${seen.run} is queued again.`, seen, "retry"),
+  pauseRun: (seen) => changeRun(`Run ${seen.run} is paused.`, seen, "pause"),
+  resumeRun: (seen) => changeRun(`Run ${seen.run} is resumed.`, seen, "resume"),
+  priority: (seen) => changeRun(`Run ${seen.run} has priority ${seen.prio}.`, seen, "priority", { prio: +seen.prio }),
   endHold: ({ testbed, since }) =>
     change(`The hold on ${testbed} is ended.`, "DELETE", `${holdPath(testbed)}?since=${since}`),
 
-  async cancel({ run }) {
-    const answer = await ask("cancel-dialog", run);
-    if (answer) await change(`Cancelling run ${run}.`, "POST", `runs/${run}/cancel`, { ...answer, rerun: "rerun" in answer });
+  async cancel(seen) {
+    byId("rerun-choice").hidden = !("rerun" in seen);
+    const answer = await ask("cancel-dialog", seen.run);
+    if (answer) await changeRun(`Cancelling run ${seen.run}.`, seen, "cancel", { ...answer, rerun: "rerun" in answer });
+  },
+
+  async stopCleanup(seen) {
+    const answer = await ask("cleanup-dialog", seen.run);
+    if (answer) await changeRun(`Stopping the clean-up of run ${seen.run}.`, seen, "stop-cleanup");
   },
 
   async hold({ testbed, node }) {
@@ -74,6 +83,10 @@ export const actions = {
   async checkHealth({ testbed }) {
     await change(`${testbed} is checked as soon as it is free.`, "POST", `testbeds/${encodeURIComponent(testbed)}/check`);
   },
+};
+
+export const readings = {
+  token: askForToken,
 
   // A plain link could not carry the token.
   async download({ path }) {

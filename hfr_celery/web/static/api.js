@@ -1,5 +1,7 @@
 // Requests to the API, with the token if this tab has one.
 
+import { chosen } from "./address.js";
+
 const TOKEN_KEY = "hfr-token";
 const PATIENCE_MS = 10_000;
 
@@ -10,7 +12,7 @@ export class Refusal extends Error {
   }
 }
 
-export const chosenCampaign = new URLSearchParams(location.search).get("campaign") || null;
+export const chosenCampaign = chosen("campaign") || null;
 
 export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 

@@ -2,7 +2,7 @@
 
 import { checkLine } from "./check.js";
 import { h } from "./dom.js";
-import { badge, button, empty, muted, prose, runLink, table } from "./parts.js";
+import { badge, changeButton, empty, muted, prose, runLink, table } from "./parts.js";
 import { exactMoment, moment, span } from "./words.js";
 
 // Each machine is the list of its testbeds, which all stand alike.
@@ -48,17 +48,17 @@ function holder(testbed) {
   ];
 }
 
-function holdLine({ reason, by, node, start, until, seconds, since, granted_at, lent_at }, target) {
+function holdLine({ reason, by, node, start, until, seconds, since, granted_at, lent_at, is_automatic }, target) {
   const words = [
     granted_at ? lent_at && "lent for a job" : `to be held${node === target ? ` on any machine of ${node}` : ""}`,
-    by && `by ${by}`,
+    by && !is_automatic && `by ${by}`,
     !granted_at && start && `from ${moment(start)}`,
     until ? `until ${moment(until)}` : seconds && `for ${span(seconds)}`,
   ];
   const style = { class: "link", "aria-label": `End hold ${target}` };
-  const end = button("End hold", "endHold", { testbed: target, since }, style);
-  return h("div", { class: "small muted" }, [reason, ...words].filter(Boolean).join(", "), " ", end);
+  const end = changeButton("End hold", "endHold", { testbed: target, since }, style);
+  return h("div", { class: "small muted" }, prose([reason, ...words].filter(Boolean).join(", ")), " ", end);
 }
 
 const holdButton = ({ name, node }) =>
-  button("Hold", "hold", { testbed: name, node }, { class: "link", "aria-label": `Hold ${name}` });
+  changeButton("Hold", "hold", { testbed: name, node }, { class: "link", "aria-label": `Hold ${name}` });

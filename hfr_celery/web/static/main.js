@@ -1,43 +1,54 @@
-// Keeps the page up to date, and passes clicks on to their actions.
+// Keeps the page up to date.
 
-import { actions, tell } from "./actions.js";
-import { read } from "./api.js";
+import { askForToken } from "./actions.js";
+import { choose, chosen, showChosen } from "./address.js";
+import { alertList, dispatchControls } from "./alerts.js";
+import { hasToken, read } from "./api.js";
 import { showCampaignChoices } from "./campaigns.js";
 import { checkPage } from "./check.js";
+import { onClicks } from "./clicks.js";
 import { byId, h, show } from "./dom.js";
 import { machineTable } from "./machines.js";
 import { nodeTable } from "./nodes.js";
 import { button, empty, prose } from "./parts.js";
 import { resultsPage } from "./results.js";
 import { backLink, runPage } from "./run.js";
-import { onFilterChange, runActions, runsPath, runTable, showNodeChoices } from "./runs.js";
-import { alertList, dispatchControls, summary } from "./summary.js";
+import { onFilterChange, runsPath, runTable, showFilters } from "./runs.js";
+import { summary } from "./summary.js";
 import { timeline } from "./timeline.js";
 import { exactMoment } from "./words.js";
 
 const INTERVAL_MS = 2000;
+const FAREWELL = "The campaign has finished, and HFR has stopped. `hfr serve` brings the board back.";
 let timer;
-let isRefreshing = false;
+let refreshing = null;
 let isOutdated = false;
-let shownAt = null;
-let hasAskedForToken = false;
+let shownStatus = null;
+let shouldAskForToken = true;
 
 const chosenRun = () => location.hash.match(/^#\/runs\/(\d+)$/)?.[1];
 const chosenCheck = () => location.hash.match(/^#\/checks\/([^/]+)$/)?.[1];
 
+// An address can name what does not exist. That is the fault of one part of the page, and the rest stays live.
+function explain(refusal) {
+  if (![404, 422].includes(refusal.status)) throw refusal;
+  return empty(prose(refusal.message));
+}
+
 async function showBoard(status) {
-  showNodeChoices(status);
-  const reach = byId("window").value;
-  const [forecast, lanes, page] = await Promise.all([
+  showFilters(status);
+  showChosen(byId("window"));
+  const reach = Math.max(0, parseInt(chosen("window")) || 0);
+  const [forecast, lanes, runs] = await Promise.all([
     read("forecast"),
     read(reach ? `timeline?past=${reach}&ahead=${reach}` : "timeline"),
-    read(runsPath()),
+    read(runsPath()).then((page) => runTable(page, status.now), explain),
   ]);
   show(byId("summary"), summary(status, forecast));
   show(byId("timeline"), timeline(lanes, document.querySelector("main").clientWidth));
   show(byId("nodes"), nodeTable(status, forecast));
   show(byId("machines"), machineTable(status));
-  show(byId("runs"), runTable(page, status.now));
+  show(byId("runs"), runs);
 }
 
 async function showRun(status, run) {
@@ -71,14 +82,16 @@ async function showAll() {
   const run = chosenRun();
   const check = chosenCheck();
   const view = run || check ? "run" : location.hash.startsWith("#/results") ? "results" : "board";
-  const [status] = await Promise.all([read("status"), read("campaigns").then(showCampaignChoices)]);
+  const [status] = await Promise.all([read("status"), document.hidden || read("campaigns").then(showCampaignChoices)]);
+  const { states, total } = status.progress;
+  document.title = run ? `Run ${run} · HFR` : total ? `${states.finished}/${total} · HFR` : "HFR";
+  // A hidden tab only watches for the campaign's end, since `hfr run` stops soon after it.
+  if (document.hidden && shownStatus?.finished === status.finished) return;
   await { board: showBoard, run: run ? showRun : showCheck, results: showResults }[view](status, run ?? check);
   show(byId("alerts"), alertList(status));
   show(byId("controls"), dispatchControls(status));
-  const { states, total } = status.progress;
-  document.title = run ? `Run ${run} · HFR` : total ? `${states.finished}/${total} · HFR` : "HFR";
   switchTo(view);
-  shownAt = status.now;
+  shownStatus = status;
 }
 
 let boardScroll = 0;
@@ -97,43 +110,46 @@ function switchTo(view) {
 }
 
 function showConnection(problem) {
-  const needsToken = problem?.status === 401;
-  document.body.classList.toggle("stale", Boolean(problem));
-  show(byId("connection"), problem ? "Not live" : "Live");
-  const age = shownAt ? `This page is stale: it shows how things stood on ${exactMoment(shownAt)}. ` : "";
-  const cause = needsToken ? ["Reading needs the token. ", button("Enter it", "token")] : prose(problem?.message ?? "");
-  show(byId("stale"), problem && h("p", {}, age, cause));
-  if (needsToken && !hasAskedForToken) {
-    hasAskedForToken = true;
-    actions.token().then(refresh);
+  const hasEnded = problem?.status === 0 && shownStatus?.finished;
+  document.body.classList.toggle("stale", Boolean(problem) && !hasEnded);
+  document.body.classList.toggle("ended", Boolean(hasEnded));
+  show(byId("connection"), hasEnded ? "Finished" : problem ? "Not live" : "Live");
+  show(byId("stale"), problem && h("p", {}, hasEnded ? prose(FAREWELL) : whyStale(problem)));
+  if (problem?.status === 401 && shouldAskForToken && !document.querySelector("dialog[open]")) {
+    shouldAskForToken = false;
+    askForToken().then((isGiven) => isGiven && refresh().then(() => (shouldAskForToken = true)).then(refresh));
   }
 }
 
-// One at a time, so that a slow answer cannot overwrite a newer one.
-async function refresh() {
-  isOutdated = isRefreshing;
-  if (isRefreshing) return;
-  isRefreshing = true;
+const whyStale = ({ status, message }) => [
+  shownStatus && `This page is stale: it shows how things stood on ${exactMoment(shownStatus.now)}. `,
+  status === 401
+    ? [hasToken() ? "That token is wrong. " : "Reading needs the token. ", button("Enter it", "token")]
+    : prose(message),
+];
+
+// One at a time, so that a slow answer cannot overwrite a newer one. It resolves once the page is up to date.
+function refresh() {
+  isOutdated = true;
+  return (refreshing ??= catchUp());
+}
+
+async function catchUp() {
   clearTimeout(timer);
-  await showAll().then(() => showConnection(null), showConnection);
-  isRefreshing = false;
-  if (isOutdated) refresh();
-  else if (!document.hidden) timer = setTimeout(refresh, INTERVAL_MS);
+  while (isOutdated) {
+    isOutdated = false;
+    await showAll().then(() => showConnection(null), showConnection);
+  }
+  refreshing = null;
+  timer = setTimeout(refresh, INTERVAL_MS);
 }
 
-document.addEventListener("click", async ({ target }) => {
-  if (!target.closest("#downloads")) byId("downloads").open = false;
-  const data = { ...target.closest("[data-action]")?.dataset };
-  if (!data.action) return;
-  try {
-    await { ...actions, ...runActions }[data.action](data);
-  } catch (refusal) {
-    tell(refusal.message, "Fail");
-  }
+document.addEventListener("visibilitychange", refresh);
+addEventListener("popstate", refresh);
+byId("window").addEventListener("change", ({ target }) => {
+  choose({ window: target.value });
   refresh();
 });
-document.addEventListener("visibilitychange", refresh);
-addEventListener("hashchange", refresh);
-byId("window").addEventListener("change", refresh);
+onClicks(refresh);
 onFilterChange(refresh);
 refresh();

@@ -1,26 +1,26 @@
 // Progress and verdicts for each node.
 
 import { h } from "./dom.js";
-import { button, empty, failures, muted, progressBar, table } from "./parts.js";
+import { button, empty, FAILED, failures, muted, progressBar, prose, table } from "./parts.js";
 import { moment, nodeName, number, span } from "./words.js";
 
 export function nodeTable({ nodes, now }, forecast) {
   if (!nodes.length) return empty("No runs yet.");
-  const name = ({ node }) => (node ? button(node, "filter", { node }, { class: "link" }) : nodeName(node));
+  const name = ({ node }) => button(nodeName(node), "filter", { node: nodeName(node) }, { class: "link" });
   const progress = ({ progress, waiting_for }) => [
     progressBar(progress),
-    waiting_for && h("div", { class: "muted small wide" }, `Waits for ${waiting_for}`),
+    waiting_for && h("div", { class: "muted small" }, "Waits for ", prose(waiting_for)),
   ];
   const failed = ({ node, progress }) =>
     failures(progress)
-      ? button(number(failures(progress)), "filter", { node, verdict: "Fail Cancel Error" }, { class: "link Fail" })
+      ? button(number(failures(progress)), "filter", { node: nodeName(node), verdict: FAILED }, { class: "link Fail" })
       : muted("0");
   return table(
     [
       ["Node", name, "tight"],
       ["Progress", progress, "stretch"],
       ["Done", ({ progress }) => [number(progress.states.finished), muted(` / ${number(progress.total)}`)], "number"],
-      ["Failed", failed, "number"],
+      ["Failed", failed, "number failed"],
       ["Time left", (node) => timeLeft(node, forecast, now), "number"],
     ],
     nodes,

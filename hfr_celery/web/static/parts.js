@@ -13,18 +13,33 @@ export function button(text, action, data = {}, attributes = {}) {
   return h("button", { "data-action": action, ...dataAttributes, ...attributes }, text);
 }
 
+let areChangesLocked = false;
+
+// For a button that changes something. Unlike `disabled`, the lock leaves the keyboard's focus where it is.
+export const changeButton = (text, action, data, attributes) =>
+  button(text, action, data, { ...attributes, "data-changes": true, "aria-disabled": String(areChangesLocked) });
+
+export function lockChanges(isLocked) {
+  areChangesLocked = isLocked;
+  for (const each of document.querySelectorAll("[data-changes]")) each.ariaDisabled = String(isLocked);
+}
+
 // Any other scheme could run a script.
 export const outsideLink = (url, text) =>
   /^https?:\/\//i.test(url ?? "") && h("a", { href: url, target: "_blank", rel: "noreferrer" }, text);
 
-// HFR's messages put commands between backticks.
-export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : part));
+// HFR's messages put commands between backticks, and may hold addresses.
+export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : linked(part)));
+
+const linked = (text) =>
+  text.split(/(https?:\/\/\S*[^\s.,;:)'"])/).map((part, index) => (index % 2 ? outsideLink(part, part) : part));
 
 export function outcome(run) {
   if (run.excluded) return badge("paused", run.state === "finished" ? run.excluded : `${run.state}, ${run.excluded}`);
-  if (run.no_result) return badge(run.verdict, `${run.verdict}, no result`);
+  if (run.no_result && run.state === "finished") return badge(run.verdict, `${run.verdict}, no result`);
   if (run.state === "finished") return badge(run.verdict);
-  return run.paused ? badge("paused") : badge(run.state);
+  if (run.cancelling) return badge("canceled", "cancelling");
+  return badge(run.paused && run.state === "queued" ? "paused" : run.state);
 }
 
 export const took = ({ started_at, ended_at }, now) => (started_at ? span((ended_at ?? now) - started_at) : "");
@@ -36,7 +51,8 @@ export function table(columns, rows) {
   return h("table", {}, h("thead", {}, h("tr", {}, heading)), h("tbody", {}, rows.map(line)));
 }
 
-export const failures = ({ verdicts }) => (verdicts.Fail ?? 0) + (verdicts.Cancel ?? 0) + (verdicts.Error ?? 0);
+export const FAILED = "Fail Cancel Error";
+export const failures = ({ verdicts }) => FAILED.split(" ").reduce((sum, verdict) => sum + (verdicts[verdict] ?? 0), 0);
 
 export function progressBar({ total, states, verdicts }) {
   const parts = Object.entries({ ...verdicts, running: states.started + states.running }).filter(([, n]) => n);

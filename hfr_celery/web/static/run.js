@@ -2,8 +2,8 @@
 
 import { campaignLink } from "./campaigns.js";
 import { h } from "./dom.js";
-import { badge, button, muted, outcome, outsideLink, prose, table, took } from "./parts.js";
-import { exactMoment, nodeName } from "./words.js";
+import { badge, button, changeButton, muted, outcome, outsideLink, prose, table, took } from "./parts.js";
+import { counted, exactMoment, nodeName } from "./words.js";
 
 const PRIORITIES = [1, 2, 3, 4, 5, 6, 7, 8, 9];
 
@@ -12,15 +12,18 @@ const card = (title, ...body) =>
 
 export const backLink = () => h("p", {}, h("a", { href: "#/" }, "← The board"));
 
-export function runPage({ run, waiting_for, attempts, history, job }, now) {
+export function runPage(details, now) {
+  const { run, waiting_for, attempts, history, job, ending } = details;
   const cards = (kept) =>
     attempts.map((attempt, index) => kept(attempt) && attemptCard(run.number, attempt, index + 1, now)).reverse();
   return [
     backLink(),
     h("section", { class: "card padded" },
       h("h2", { class: "run-title" }, muted(`#${run.number} `), run.name, " ", outcome(run)),
+      h("p", {}, ending && prose(ending)),
+      h("p", { class: "Cancel" }, intention(details)),
       h("p", {}, waiting_for && ["Waiting for ", prose(waiting_for)]),
-      controls(run, waiting_for),
+      controls(details),
       facts(run, job)),
     h("div", { class: "stack" }, cards((attempt) => !attempt.no_result)),
     attempts.some((attempt) => attempt.no_result) && [
@@ -31,19 +34,27 @@ export function runPage({ run, waiting_for, attempts, history, job }, now) {
   ];
 }
 
-function controls({ number: run, state, paused, prio: current, excluded }, waitingFor) {
-  const cancel = button("Cancel", "cancel", { run }, { class: "danger" });
-  // A finished run that still waits is at its `after` steps.
-  if (state === "finished") {
-    return h("div", { class: "buttons" }, !excluded && button("Retry", "retry", { run }), waitingFor && cancel);
-  }
+function intention({ run: { cancelling, will_rerun, paused, state }, offers }) {
+  if (cancelling) return `A cancel is under way.${will_rerun ? " It will run again afterwards." : ""}`;
+  if (offers.includes("stop_cleanup")) return "It was cancelled, and its clean-up is under way.";
+  return paused && state !== "queued" && "If it has to run again, it will wait until it is resumed.";
+}
+
+function controls({ run, offers, revision }) {
+  const seen = { run: run.number, revision };
   const priority = (prio) =>
-    button(prio, "priority", { run, prio },
-      { "aria-pressed": String(prio === current), "aria-label": `Priority ${prio}` });
-  return h("div", { class: "buttons" },
-    cancel,
-    paused ? button("Resume run", "resumeRun", { run }) : button("Pause run", "pauseRun", { run }),
-    h("span", { class: "choice" }, muted("Priority"), PRIORITIES.map(priority)));
+    changeButton(prio, "priority", { ...seen, prio },
+      { "aria-pressed": String(prio === run.prio), "aria-label": `Priority ${prio}` });
+  const cancelText = run.will_rerun ? "Cancel the re-run too" : "Cancel";
+  const control = {
+    cancel: changeButton(cancelText, "cancel", { ...seen, rerun: offers.includes("rerun") }, { class: "danger" }),
+    stop_cleanup: changeButton("Stop its clean-up", "stopCleanup", seen, { class: "danger" }),
+    retry: changeButton("Retry", "retry", seen),
+    pause: changeButton("Pause run", "pauseRun", seen),
+    resume: changeButton("Resume run", "resumeRun", seen),
+    priority: h("span", { class: "choice" }, muted("Priority"), PRIORITIES.map(priority)),
+  };
+  return h("div", { class: "buttons" }, offers.map((offer) => control[offer]));
 }
 
 function factList(entries) {
@@ -53,23 +64,27 @@ function factList(entries) {
 
 function facts(run, job) {
   return factList([
-    ["Its job has", `${job.results} of ${job.runs} ${job.runs === 1 ? "result" : "results"}`],
+    ["Its job has", `${job.results} of ${counted(job.runs, "result")}`],
     ["Campaign", campaignLink(run.campaign)],
     ["Node", nodeName(run.node)],
     ["Workflow", run.workflow && `${run.workflow} at ${run.ref}`],
     ["Priority", run.prio],
-    ["HFR conclusion", run.conclusion === "success" ? "success: followed to its end" : run.conclusion],
     ["On GitHub", [run.github_status, run.github_conclusion].filter(Boolean).join(", ")],
     ...Object.entries(run.inputs).map(([name, value]) => [h("code", {}, name), value]),
   ]);
 }
 
+function attemptBadge({ ended_at, verdict, no_result }) {
+  if (!ended_at) return badge("running", "under way");
+  return no_result ? badge("Cancel", "no result") : badge(verdict);
+}
+
 function attemptCard(run, attempt, position, now) {
   return card(
-    [`Attempt ${position} `, attempt.ended_at ? badge(attempt.verdict) : badge("running", "under way")],
+    [`Attempt ${position} `, attemptBadge(attempt)],
     h("div", { class: "padded" },
       factList([
-        ["No result", attempt.no_result?.reason],
+        ["No result", attempt.no_result && prose(attempt.no_result.reason)],
         ["HFR ID", attempt.hfr_id],
         ["Testbed", attempt.testbed],
         ["Started", exactMoment(attempt.started_at)],

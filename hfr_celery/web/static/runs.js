@@ -1,23 +1,19 @@
 // The table of runs. The server filters and pages it, so its cost here does not grow with the campaign.
 
+import { choose, chosen, showChosen } from "./address.js";
 import { byId, h, show } from "./dom.js";
 import { button, empty, muted, outcome, outsideLink, runLink, table, took } from "./parts.js";
 import { nodeName, number } from "./words.js";
 
 const PAGE_SIZE = 25;
 const form = byId("filters");
-let offset = 0;
+const FILTERS = [...form.elements].map(({ name }) => name);
 
 export const runActions = {
-  page(wanted) {
-    offset = Number(wanted.offset);
-  },
+  page: ({ page }) => choose({ page: page > 1 && page }),
 
-  filter({ node = "", verdict = "" }) {
-    form.reset();
-    form.elements.node.value = node;
-    form.elements.verdict.value = verdict;
-    offset = 0;
+  filter(wanted) {
+    choose(Object.fromEntries([...FILTERS, "page"].map((name) => [name, wanted[name]])));
     byId("runs-title").focus({ preventScroll: true });
     byId("runs-title").scrollIntoView();
   },
@@ -25,25 +21,24 @@ export const runActions = {
 
 export function onFilterChange(refresh) {
   form.addEventListener("submit", (event) => event.preventDefault());
-  form.addEventListener("input", () => {
-    offset = 0;
+  form.addEventListener("input", ({ target: { name, value } }) => {
+    choose({ [name]: value, page: null });
     refresh();
   });
 }
 
-export function showNodeChoices({ nodes }) {
-  const select = form.elements.node;
-  const chosen = select.value;
-  const names = nodes.map(({ node }) => node).filter(Boolean);
-  show(select, h("option", { value: "" }, "Any node"), names.map((node) => h("option", { value: node }, node)));
-  if (select.value !== chosen) select.value = names.includes(chosen) ? chosen : "";
+export function showFilters({ nodes }) {
+  const names = new Set([...nodes.map(({ node }) => nodeName(node)), chosen("node")].filter(Boolean));
+  const options = [...names].map((name) => h("option", { value: name }, name));
+  show(form.elements.node, h("option", { value: "" }, "Any node"), options);
+  [...form.elements].forEach(showChosen);
 }
 
 export function runsPath() {
-  const { verdict, ...others } = Object.fromEntries(new FormData(form));
-  const filters = [...Object.entries(others), ...verdict.split(" ").map((word) => ["verdict", word])];
-  const paging = Object.entries({ order: "activity", offset, limit: PAGE_SIZE });
-  return `runs?${new URLSearchParams([...filters.filter(([, value]) => value), ...paging])}`;
+  const valuesOf = (name) => (name === "verdict" ? chosen(name).split(" ") : [chosen(name)]).filter(Boolean);
+  const filters = FILTERS.flatMap((name) => valuesOf(name).map((value) => [name, value]));
+  const offset = (Math.max(1, parseInt(chosen("page")) || 1) - 1) * PAGE_SIZE;
+  return `runs?${new URLSearchParams([...filters, ...Object.entries({ order: "activity", offset, limit: PAGE_SIZE })])}`;
 }
 
 export function runTable(page, now) {
@@ -65,8 +60,9 @@ const tellingInputs = (run) => Object.entries(run.unnamed_inputs).map((input) =>
 
 function pager({ total, offset, limit, runs }) {
   const place = runs.length ? `${number(offset + 1)}–${number(offset + runs.length)}` : "None";
+  const [page, last] = [offset / limit + 1, Math.ceil(total / limit)];
   return h("nav", { class: "pager", "aria-label": "Pages of runs" },
     muted(`${place} of ${number(total)}`),
-    button("Previous", "page", { offset: Math.max(0, Math.min(offset, total) - limit) }, { disabled: offset === 0 }),
-    button("Next", "page", { offset: offset + limit }, { disabled: offset + limit >= total }));
+    button("Previous", "page", { page: Math.min(page - 1, last) }, { disabled: page === 1 }),
+    button("Next", "page", { page: page + 1 }, { disabled: page >= last }));
 }

@@ -3,24 +3,8 @@
 import { campaignLink } from "./campaigns.js";
 import { h } from "./dom.js";
 import { machinesOf, standing } from "./machines.js";
-import { badge, button, failures, muted, progressBar, prose } from "./parts.js";
+import { badge, button, FAILED, failures, muted, progressBar, prose } from "./parts.js";
 import { counted, moment, nodeName, number, span } from "./words.js";
-
-export function alertList({ alerts }) {
-  const item = ({ needs_person, text }) =>
-    h("li", { class: needs_person ? "Fail" : "Cancel" },
-      h("strong", {}, needs_person ? "Needs you" : "Note"),
-      h("span", {}, prose(text)));
-  return alerts.length > 0 && h("ul", { class: "alerts", "aria-label": "Alerts" }, alerts.map(item));
-}
-
-export function dispatchControls({ alerts }) {
-  const keys = alerts.map((alert) => alert.key);
-  return [
-    !keys.includes("block pause") && button("Pause dispatch", "pause"),
-    keys.some((key) => /^(block (pause|lost-runs|workflow)|paused runs)/.test(key)) && button("Resume", "resume"),
-  ];
-}
 
 export function summary(status, forecast) {
   if (!status.campaign) {
@@ -83,7 +67,7 @@ function verdictTile({ progress, verdict, finished }) {
     finished ? "Verdict" : "Verdict so far",
     h("span", { class: verdict }, verdict === "NotSet" ? "None" : verdict),
     h("p", { class: "badges" }, counts),
-    bad > 0 && h("p", {}, button("Show what failed", "filter", { verdict: "Fail Cancel Error" }, { class: "link" })),
+    bad > 0 && h("p", {}, button("Show what failed", "filter", { verdict: FAILED }, { class: "link" })),
   );
 }
 

@@ -3,7 +3,7 @@ from datetime import timedelta
 from playwright.sync_api import expect
 
 from hfr_celery import wording
-from hfr_celery.service.commands import holding, operating
+from hfr_celery.service.commands import holding, operating, pausing
 from hfr_celery.simulator import Fate
 from tests.e2e.service.clients import get
 from tests.integration.web.serving import TOKEN, serving
@@ -22,10 +22,10 @@ def give_token(page, token):
     page.keyboard.press("Enter")
 
 
-def test_the_page_follows_a_running_campaign(make_site, page):
+def test_the_page_follows_a_campaign_to_its_end(make_site, page):
     site, (port,) = make_site(lab={"fate": Fate.HELD}), free_ports(1)
     site.plan(entry(suite=suites(2), estimate=60))
-    hfr = site.start("run", "--port", port)
+    site.start("run", "--port", port)
     wait_until(lambda: get(port, "/"))
     page.goto(f"http://127.0.0.1:{port}/")
     summary, machines = page.locator("#summary"), page.locator("#machines")
@@ -41,8 +41,14 @@ def test_the_page_follows_a_running_campaign(make_site, page):
     expect(page.locator("#runs tbody tr")).to_contain_text(["Fail"])
     expect(page.locator("#runs tbody tr")).to_have_count(1)
 
-    hfr.stop()
+    page.route("**/api/**", lambda route: route.abort())
     expect(page.get_by_role("alert")).to_contain_text("This page is stale")
+    page.unroute("**/api/**")
+    expect(page.locator("#connection")).to_have_text("Live")
+
+    site.lab.jobs.dispatched[1].finish("success")
+    expect(page.get_by_role("alert")).to_contain_text("The campaign has finished, and HFR has stopped")
+    expect(summary).to_contain_text("2 of 2 runs finished")
 
 
 def test_a_cancel_fails_without_the_token_and_works_with_it(engine, api, page):
@@ -97,7 +103,7 @@ def test_the_keyboard_alone_finds_a_run_and_comes_back(engine, api, page):
 
 def test_on_a_phone_what_needs_a_person_comes_first_and_nothing_sticks_out(engine, api, page):
     engine.start(entry(suite=suites(3), estimate=60)).reaches("running")
-    operating.pause(engine.context)
+    pausing.pause(engine.context)
     page.set_viewport_size({"width": 360, "height": 640})
     page.goto(api.url)
     alert = page.locator("#alerts li").first
@@ -108,7 +114,7 @@ def test_on_a_phone_what_needs_a_person_comes_first_and_nothing_sticks_out(engin
 
 def test_a_refresh_leaves_open_what_the_reader_has_opened(engine, api, page):
     engine.submit(entry(suite=suites(2), estimate=60))
-    operating.pause(engine.context)
+    pausing.pause(engine.context)
     engine.start().testbed()
     page.goto(api.url)
     page.get_by_text("1 assumption").click()
@@ -121,6 +127,8 @@ def test_where_reading_needs_the_token_the_page_asks_for_it_and_downloads_with_i
     engine.submit(entry())
     with serving(engine.context, on_loopback=False) as api:
         page.goto(api.url)
+        give_token(page, "wrong")
+        expect(page.locator("#token-wrong")).to_be_visible()
         give_token(page, TOKEN)
         expect(page.locator("#summary")).to_contain_text("0 of 1 run finished")
         page.get_by_text("Download").click()

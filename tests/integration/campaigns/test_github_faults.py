@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 
 from hfr_celery.errors import InputError
-from hfr_celery.service.commands import operating
+from hfr_celery.service.commands import operating, pausing
 from hfr_celery.simulator import Fate, Workflow
 from tests.sites import entry, suites
 from tests.waiting import wait_until
@@ -196,7 +196,7 @@ def test_three_accepted_dispatches_that_cannot_be_found_pause_until_resumed(make
     engine.pass_ticks(4)
     assert len(engine.lab.jobs.dispatched) == 3
     engine.lab.github.faults.title_delay = 0
-    operating.resume(engine.context)
+    pausing.resume(engine.context)
     assert [run.conclusion for run in engine.finish()] == ["gha_failure"] * 3 + ["success"]
 
 

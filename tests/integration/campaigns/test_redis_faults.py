@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from hfr_celery.queues import Task
-from hfr_celery.service.commands import operating
+from hfr_celery.service.commands import pausing
 from hfr_celery.service.queries import health
 from hfr_celery.simulator import Fate
 from hfr_celery.store import keys
@@ -91,7 +91,7 @@ def test_holds_and_pauses_outlast_an_emptied_redis_and_the_plan_is_not_added_twi
     engine.landed(0)
     engine.site.hfr("testbed", "hold", held.testbeds["3n-icx"], "--reason", "repairs")
     wait_until(lambda: held.reserved)
-    operating.pause(engine.context)
+    pausing.pause(engine.context)
     backup_of(engine)
 
     client.flushall()
@@ -99,7 +99,7 @@ def test_holds_and_pauses_outlast_an_emptied_redis_and_the_plan_is_not_added_twi
     assert not engine.submit(entry(suite=suites(2))).numbers
     engine.alert("the operator paused it")
     wait_until(lambda: any(hold.reason == "repairs" for hold in engine.store.orders.holds().values()))
-    operating.resume(engine.context)
+    pausing.resume(engine.context)
     finish_with_each_run_done_once(engine, 2)
     assert [use.end for use in held.uses] == [None]
 

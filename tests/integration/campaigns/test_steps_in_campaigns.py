@@ -106,11 +106,14 @@ def test_a_stopped_experiment_ends_its_processes_runs_its_cleanup_and_releases(m
     assert "cleaned up" in log_of(engine)
 
 
-def test_after_steps_that_hang_can_be_cancelled(make_engine):
+def test_a_cleanup_outlasts_any_number_of_cancels_and_can_be_stopped(make_engine):
     engine = make_engine().start(entry(after=[shell("echo pid=$$; exec sleep 600", NoStop=True)]))
-    sleeper(engine)
+    process = sleeper(engine)
     for _ in range(2):
         assert operating.cancel(engine.context, [1]) == [1]
+    engine.pass_ticks(3)
+    assert process.is_running()
+    assert operating.stop_cleanup(engine.context, [1]) == [1]
     assert engine.finish()[0].verdict == "Cancel"
 
 

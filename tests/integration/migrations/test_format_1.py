@@ -11,7 +11,7 @@ import redis
 
 from hfr_celery.core.forecast.durations import job_of
 from hfr_celery.core.model.runs import Run
-from hfr_celery.service.commands import holding, operating
+from hfr_celery.service.commands import holding, pausing
 from hfr_celery.simulator import Timing, Workflow
 from hfr_celery.store import keys, migrations
 from hfr_celery.store.codec import decode, encode
@@ -77,7 +77,7 @@ def test_the_released_campaign_is_finished_with_every_run_done_once(engine, clie
 
     engine.site.hfr("testbed", "trust", lab.machines[4].testbeds["2n-blocked"], "--yes")
     holding.end_hold(engine.context, lab.machines[2].testbeds["2n-held"])
-    operating.resume(engine.context)
+    pausing.resume(engine.context)
     runs = engine.finish()
 
     assert [run.verdict for run in runs[:9]] == ["Pass", "Fail", *["Pass"] * 7]
