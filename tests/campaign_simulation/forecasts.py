@@ -71,7 +71,7 @@ def world_of(machines, rng):
 def scores(seed, machines, runs_per_machine):
     """Runs take 2 to 12 hours. The seed decides how much they vary, how good the estimates are, and what goes wrong."""
     rng = random.Random(seed)
-    world = world_of(machines, rng)
+    world = world_of(machines, random.Random(seed))  # apart, so that a change to the rules meets the same troubles
     campaign, forecasts = Campaign(world, *_plan(rng, world, round(len(machines) * runs_per_machine))), []
     spare = [world.lab.machines_of(node)[0] for node in world.lab.nodes if len(world.lab.machines_of(node)) > 1]
     if spare and rng.random() < 0.3:
@@ -94,9 +94,9 @@ def _plan(rng, world, size):
         spec.estimate = seconds * bias * rng.lognormvariate(0, 0.15)
 
     def make_job(run, hfr_id):
-        job = int(run.spec.inputs["suite"])
-        fate = "lost runners" if rng.random() < 0.03 else "failure" if fails[job] else "success"
-        return world.add_job(run.spec.node, hfr_id, round(usual[job] * rng.lognormvariate(0, variation)), fate)
+        job, luck = int(run.spec.inputs["suite"]), random.Random(f"{bias} {run.number} {len(run.attempts)}")
+        fate = "lost runners" if luck.random() < 0.03 else "failure" if fails[job] else "success"
+        return world.add_job(run.spec.node, hfr_id, round(usual[job] * luck.lognormvariate(0, variation)), fate)
 
     return [Run(number, spec, 5) for number, spec in enumerate(specs * repeats)], make_job
 
