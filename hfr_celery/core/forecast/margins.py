@@ -12,10 +12,10 @@ from hfr_celery.core.forecast.durations import Result, telling_seconds, usual_se
 _ASSUMED_SPREAD = 0.15  # between one job's runs, until results show otherwise
 _ASSUMED_WEIGHT = 2  # results that this assumption counts for
 _ESTIMATE_SPREAD = 0.2  # of an estimate around the truth; one person's estimates tend to err the same way
-_SPREADS_EARLIER, _SPREADS_LATER = 1.6, 1.8
+_SPREADS_EARLIER, _SPREADS_LATER = 1.5, 1.5
 # Repeated attempts, brakes, stops and other people's jobs that are yet to come take a steady share of a long campaign.
 # In a short one, a single such mishap weighs more.
-_TROUBLE_SHARE, _MISHAP = 0.04, 0.4
+_TROUBLE_SHARE, _MISHAP = 0.04, 0.65
 
 
 class Duration(NamedTuple):
