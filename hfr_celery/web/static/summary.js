@@ -2,16 +2,17 @@
 
 import { campaignLink } from "./campaigns.js";
 import { h } from "./dom.js";
+import { finish } from "./finish.js";
 import { machinesOf, standing } from "./machines.js";
 import { badge, button, FAILED, failures, muted, progressBar, prose } from "./parts.js";
-import { counted, moment, nodeName, number, span } from "./words.js";
+import { counted, moment, number } from "./words.js";
 
 export function summary(status, forecast) {
   if (!status.campaign) {
     return [tile("Campaign", "None yet", h("p", {}, prose("`hfr submit PLAN` starts one."))), labTile(status)];
   }
   if (status.campaigns.length > 1) return [...status.campaigns.map(campaignTile), labTile(status)];
-  return [progressTile(status), finishTile(status, forecast), verdictTile(status), labTile(status)];
+  return [progressTile(status), tile(...finish(status, forecast)), verdictTile(status), labTile(status)];
 }
 
 const tile = (title, figure, ...details) =>
@@ -37,28 +38,6 @@ const campaignTile = ({ name, progress, verdict, deadline }) =>
     h("p", {}, "So far: ", badge(verdict, verdict === "NotSet" ? "no verdict" : verdict)),
     deadline && h("p", {}, `Deadline ${moment(deadline)}`),
   );
-
-function finishTile({ campaign, now }, forecast) {
-  if (campaign.finished_at) {
-    const took = span(campaign.finished_at - campaign.started_at);
-    return tile("Finished", moment(campaign.finished_at), h("p", {}, `It took ${took}.`));
-  }
-  if (!forecast) return tile("Expected finish", "…");
-  const { finish_at, bottleneck, deadline, misses_deadline, assumptions } = forecast;
-  const timing = finish_at
-    ? [`In ${span(finish_at - now)}. The bottleneck is `, h("strong", {}, nodeName(bottleneck)), "."]
-    : forecast.summary;
-  return tile(
-    "Expected finish",
-    finish_at ? moment(finish_at) : forecast.nodes.length ? "Not known" : "Any moment",
-    h("p", {}, timing),
-    deadline && h("p", { class: misses_deadline && "Fail" }, `Deadline ${moment(deadline)}`),
-    finish_at && assumptions.length > 0 &&
-      h("details", {},
-        h("summary", {}, counted(assumptions.length, "assumption")),
-        h("ul", {}, assumptions.map((text) => h("li", {}, text)))),
-  );
-}
 
 function verdictTile({ progress, verdict, finished }) {
   const bad = failures(progress);
