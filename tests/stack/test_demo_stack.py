@@ -10,6 +10,7 @@ from tests.sites import entry, plan, suites
 from tests.stack.containers import ROOT, Stack, eventually
 
 PASSWORDS = ("HFR_REDIS_PASSWORD", "HFR_API_TOKEN", "HFR_FLOWER_PASSWORD")
+ARCHIVED = "import sqlite3; print(*sqlite3.connect('/state/campaigns.db').execute('SELECT name FROM campaigns'))"
 SMOKE = {"name": "smoke", "node": "2n-emr", "descriptor": {"TestCases": ["smoke"]}}
 
 
@@ -73,6 +74,8 @@ def test_the_stack_goes_down_and_up_in_mid_campaign(stack):
     stack.compose("up", "--detach", "--wait")
 
     stack.assert_each_ran_once(stack.finish())
+    assert "restart-" in stack.exec("board", "python", "-c", ARCHIVED).stdout
+    assert "restart-" in stack.hfr("campaigns", service="steps")
 
 
 def test_every_role_comes_back_by_itself_after_it_was_cut_off(stack):

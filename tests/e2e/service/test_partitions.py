@@ -61,6 +61,7 @@ def test_no_run_is_stalled_cancelled_or_repeated_by_clock_steps_and_a_partition(
         server = cleanup.enter_context(closing(RedisWithClock()))
         cables = [cleanup.enter_context(closing(Cable(server.socket))) for _ in range(2)]
         cleanup.callback(site.close)
+        cleanup.callback(lambda: print(*(log.read_text() for log in site.folder.glob("*.log"))))  # shown on a failure
         deployment = Deployment(site, server, cables)
         site.hfr("testbed", "hold", held.testbeds["2n-held"], "--reason", "repairs", "--for", "2h")
         site.hfr("submit")
