@@ -89,7 +89,7 @@ def retry_command(test: str | None, every: bool, yes: bool, as_json: bool, **cri
         return run.state is State.FINISHED and not run.excluded and (test is None or failed_in(state_dir, run, test))
 
     selection = _selection(criteria, every or test is not None)
-    kind = "finished" if test is None else f"finished with a failed test that fits '{test}'"
+    kind = "finished and still counted" if test is None else f"finished with a failed test that fits '{test}'"
     seen = _choose(selection, fits, kind, "replaces the results of", not (yes or selection.runs))
     _carry_out(partial(operating.retry, seen=seen), seen, "Queued again:", as_json)
 
@@ -136,9 +136,9 @@ def prio_command(priority: str | None, every: bool, first: bool, as_json: bool, 
         numbers = _choose(_selection(criteria, every), lambda run: run.state is State.QUEUED, "queued")
         _carry_out(operating.put_first, numbers, "Put first:", as_json)
         return
-    if priority is None:
+    if priority is None or priority not in map(str, range(1, 10)):
         raise click.UsageError("give a PRIO from 1 to 9, or --first")
-    prio = click.types.convert_type(options.PRIO)(priority)
+    prio = int(priority)
     numbers = _choose(_selection(criteria, every), _is_unfinished, "unfinished")
     _carry_out(partial(operating.set_prio, prio=prio), numbers, f"Priority {prio} for", as_json)
 

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -54,8 +55,12 @@ class WorkflowFile:
         return tuple(filter(None, (self.id_input(spec.id_input), spec.testbed_input)))
 
     def id_input(self, chosen: str) -> str:
+        return chosen or self._usual_id_input
+
+    @cached_property
+    def _usual_id_input(self) -> str:
         declared = [name for name in ID_INPUTS if name in (self.inputs or {})]
-        return chosen or next(filter(self._shows, declared), None) or next(iter(declared), ID_INPUTS[0])
+        return next(filter(self._shows, declared), None) or next(iter(declared), ID_INPUTS[0])
 
     def own_faults(self, chosen_id_input: str) -> Iterator[str]:
         """What keeps HFR from starting and finding any run of it."""
@@ -91,10 +96,17 @@ class WorkflowFile:
                 yield key, f"{self.name} does not allow '{value}' for '{key}', only {allowed}"
         if (key := spec.testbed_input) and key not in self.inputs:
             yield key, f"{self.name} has no input '{key}', which testbed_input names" + nearest(key, self.inputs)
-        for key, declared in self.inputs.items():
-            required = str(declared.get("required")).lower() == "true" and declared.get("default") is None
-            if required and key not in self.filled_by_hfr(spec) and key not in spec.inputs:
+        for key in self._required:
+            if key not in spec.inputs and key not in (id_input, spec.testbed_input):
                 yield key, f"{self.name} requires the input '{key}'" + ("; move it into `inputs`" * (key == "node"))
+
+    @cached_property
+    def _required(self) -> list[str]:
+        needed = {
+            key: str(declared.get("required")).lower() == "true" and declared.get("default") is None
+            for key, declared in (self.inputs or {}).items()
+        }
+        return [key for key, is_needed in needed.items() if is_needed]
 
     def _shows(self, name: str) -> bool:
         return bool(re.search(rf"inputs(\.|\[['\"]){re.escape(name)}(?![\w-])", self.run_name, re.IGNORECASE))

@@ -77,6 +77,7 @@ class EntrySpecs:
         recipe, (gate, needs) = recipe_of(self._program), gates_of(self._batch, self._entry)
         named = tuple(dict.fromkeys(NAME_FIELD.findall(self._program.name_template)))
         assigned, wish = {self._testbed_input: "@{Testbed}"} if self._testbed_input else {}, wish_of(self._entry)
+        expanded: dict[object, tuple[Scope, dict[str, str], dict[str, str]]] = {}
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
             found = {key: self._templates[key, text] for key, text in written.items() if (key, text) in self._templates}
@@ -87,8 +88,13 @@ class EntrySpecs:
             for repeat in range(params.repeat):
                 node = written.get("node", "")
                 node = expand(node, self._scope("", repeat)) if "node" in found else node
-                scope = self._scope(node, repeat)
-                inputs, late = self._inputs(written, found, scope) if found else (written, {})
+                # Most combinations of an entry differ only in inputs that have nothing to expand.
+                templated = {key: written[key] for key in found}
+                if (case := (node, repeat, *templated.items())) not in expanded:
+                    scope = self._scope(node, repeat)
+                    expanded[case] = (scope, *self._inputs(templated, found, scope))
+                scope, filled, late = expanded[case]
+                inputs = written | filled if found else written
                 name = run_name(self._program.name_template, assigned | inputs, scope)
                 yield Spec(
                     node=node,
