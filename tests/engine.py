@@ -85,11 +85,14 @@ class Engine:
         wait_until(lambda: self.errors or finishing.is_finished(self.store), 60)
         return self.runs()
 
-    def close(self):
+    def stop(self):
         self.context.stopping.set()
         if self._watcher:
             self._watcher.stop()
         self._threads.shutdown()
+
+    def close(self):
+        self.stop()
         self.store.close()
         assert not self.errors
 

@@ -65,19 +65,31 @@ def cancel_command(
 @click.command()
 @options.run_criteria
 @click.option("--test", metavar="PATTERN", help="Runs in which such a test failed; * and ? are wild.")
+@click.option("--on", multiple=True, metavar="TESTBED", help="Run them only there. It can be repeated.")
+@click.option("--avoid", multiple=True, metavar="TESTBED", help="Keep them off it. It can be repeated.")
 @_every
 @options.yes
 @options.as_json
-def retry_command(test: str | None, every: bool, yes: bool, as_json: bool, **criteria: Any) -> None:
+def retry_command(
+    test: str | None,
+    on: tuple[str, ...],
+    avoid: tuple[str, ...],
+    every: bool,
+    yes: bool,
+    as_json: bool,
+    **criteria: Any,
+) -> None:
     """Queue finished runs again.
 
-    The new attempt's verdict replaces the old one, which stays in the run's history.
+    The new attempt's verdict replaces the old one, which stays in the run's history. --on and --avoid are for runs
+    whose testbed HFR picks: experiments, and those of a workflow with a testbed_input.
 
     \b
     Examples:
       hfr retry 42
       hfr retry --verdict Fail --verdict Error --yes
       hfr retry --test '*-ethip4ipsec*'
+      hfr retry --testbed board3 --verdict Fail --avoid board3
     """
     from hfr_celery.config.environment import Environment
     from hfr_celery.service.commands import operating
@@ -91,7 +103,7 @@ def retry_command(test: str | None, every: bool, yes: bool, as_json: bool, **cri
     selection = _selection(criteria, every or test is not None)
     kind = "finished and still counted" if test is None else f"finished with a failed test that fits '{test}'"
     seen = _choose(selection, fits, kind, "replaces the results of", not (yes or selection.runs))
-    _carry_out(partial(operating.retry, seen=seen), seen, "Queued again:", as_json)
+    _carry_out(partial(operating.retry, seen=seen, on=on, avoid=avoid), seen, "Queued again:", as_json)
 
 
 @click.command()

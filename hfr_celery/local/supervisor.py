@@ -14,7 +14,7 @@ from hfr_celery.local import disk, private_redis, roles
 from hfr_celery.local.children import Child
 from hfr_celery.local.locks import try_lock
 from hfr_celery.local.redis_programs import find_program
-from hfr_celery.local.watching import release_experiments
+from hfr_celery.local.watching import release_machines
 from hfr_celery.queues import Role
 from hfr_celery.service.context import ServiceContext, tell_nobody
 from hfr_celery.service.control import recovery
@@ -113,7 +113,7 @@ class Supervisor:
         try:
             with suppress(RedisError):
                 if Role.CONTROL in self._children:
-                    release_experiments(self.context)
+                    release_machines(self.context)
         finally:
             self.context.store.close()
             _end([server] if server else [])

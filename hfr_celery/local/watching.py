@@ -44,7 +44,7 @@ def open_watched(name: str | None = None) -> Iterator[ServiceContext]:
         yield context
 
 
-def release_experiments(context: ServiceContext) -> None:
+def release_machines(context: ServiceContext) -> None:
     """After the last worker has stopped: frees what HFR reserved unasked, except under jobs that are on GitHub."""
     store = context.store
     if store.lab.is_watched():

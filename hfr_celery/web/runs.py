@@ -46,6 +46,15 @@ class RunQuery(BaseModel):
     limit: int = Field(100, ge=1, le=1000)
 
 
+class Testbeds(BaseModel):
+    """For a run whose testbed HFR picks."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    on: list[str] = Field([], max_length=1000, description="It runs only on one of these")
+    avoid: list[str] = Field([], max_length=1000, description="It keeps off these")
+
+
 class RunPage(Struct):
     total: int  # of the runs that fit the filters
     offset: int
@@ -134,8 +143,8 @@ def stop_cleanup(board: TheBoard, run: NamedRun, seen: AsSeen) -> Response:
 
 
 @router.post("/{run}/retry", responses=_DETAILS)
-def retry_run(board: TheBoard, run: NamedRun, seen: AsSeen) -> Response:
-    applied = operating.retry(board.context, [run.number], seen)
+def retry_run(board: TheBoard, run: NamedRun, seen: AsSeen, body: Testbeds | None = None) -> Response:
+    applied = operating.retry(board.context, [run.number], seen, **(body.model_dump() if body else {}))
     return _outcome(board, run, applied, f"is {run.excluded}" if run.excluded else "has not finished")
 
 

@@ -44,7 +44,7 @@ class Campaigns:
     def candidates(self, runs):
         heads = defaultdict(list)
         for run in self.not_held_back(runs):
-            heads[queue_of(run)].append(Candidate(run.rank, run.number, run.spec.node, run.spec.is_experiment))
+            heads[queue_of(run)].append(Candidate(run.rank, run.number, run.spec.node, run.spec.is_placed))
         return in_turn(heads, self._last_starts)
 
     def note_start(self, run):

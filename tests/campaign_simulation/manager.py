@@ -8,27 +8,31 @@ from functools import partial
 
 from hfr_celery.core.blocking import failures, streaks
 from hfr_celery.core.lifecycle import actions, assessment
-from hfr_celery.core.model.machines import OwnFiles, in_sight, unreachable
+from hfr_celery.core.model.machines import in_sight, unreachable
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.stays import changed_stays, merged
 from hfr_celery.core.placement import holding, leftovers, scheduling
 from hfr_celery.core.placement.orders import Removal, Reserve, StandingOrders, due_command
+from hfr_celery.core.placement.picking import Picker, visits_of
 from tests.campaign_simulation.memory import Memory, Situation
 from tests.campaign_simulation.people import Operator, StepWorkers
 from tests.campaign_simulation.requests import Requests
+from tests.campaign_simulation.world import OWN_FILES
 
-OWN_FILES = OwnFiles("0")
+
+def _given_to(run, hfr_id):
+    return run.attempt(hfr_id).machine if run.spec.testbed_input else None
 
 
 class Manager:
     def __init__(self, world, policy, runs, make_job=None):
         self.world, self.rng, self.lab, self.policy = world, world.rng, world.lab, policy
         self.memory = Memory(world, policy, runs)
-        make_job = make_job or (lambda run, hfr_id: world.add_job(run.spec.node, hfr_id))
+        make_job = make_job or (lambda run, hfr_id: world.add_job(run.spec.node, hfr_id, given=_given_to(run, hfr_id)))
         self.requests = Requests(self.memory, self._update, make_job)
         self.operator, self._workers = Operator(self.memory, self._update), StepWorkers(self.memory, self._update)
         self._ids = map(str, itertools.count(1))
-        self._pools = {}
+        self._pools, self.removed = {}, []
         self.campaigns = self.memory.campaigns
         self.campaigns.on_added = self._add
         for run in runs:
@@ -77,7 +81,7 @@ class Manager:
             if self.world.has(name):
                 after = unreachable(before, "down", now)
             else:
-                after = in_sight(before, self.world.reservations.get(name), now)
+                after = in_sight(before, self.world.reservations.get(name), now, self.policy.gaps)
             memory.machines[name] = after
             for github_id, stay in changed_stays(name, before, after, now):
                 memory.stays[github_id] = merged(memory.stays.get(github_id, ()), stay)
@@ -133,7 +137,11 @@ class Manager:
             )
             capacity = scheduling.settle_claims(pool, conditions)
             if any(any(capacity.unclaimed(node)) for node in nodes):
-                scheduling.start_runs(capacity, self.lab, candidates(), *starting)
+                found = candidates()
+                placed = [self.runs[candidate.number] for candidate in found if candidate.is_placed]
+                visits = (visit for number in numbers if placed for visit in visits_of(self.runs[number]))
+                picker = Picker(self.lab, pool.is_usable, placed, visits)
+                scheduling.start_runs(capacity, self.lab, found, *starting, picker)
             scheduling.await_last_runs(pool, capacity, conditions.now)
         memory.commit(loaded, conditions)
 
@@ -165,11 +173,14 @@ class Manager:
 
     def _carry_out_orders(self, removals=None):
         wanted = {run.current.claim: run.current.hfr_id for run in self.memory.active_runs() if run.wants_reservation}
-        orders, reservations = StandingOrders(self.memory.holds.placed, wanted, removals or {}), self.world.reservations
+        releasable = frozenset(run.current.claim for run in self.memory.active_runs() if run.may_release)
+        orders = StandingOrders(self.memory.holds.placed, wanted, removals or {}, releasable=releasable)
+        reservations = self.world.reservations
         for name, machine in self.memory.machines.items():
             due = due_command(name, machine, orders, OWN_FILES, self.world.now)
             if isinstance(due, Reserve):
                 reservations.setdefault(name, (due.file,))
             elif due and reservations.get(name) == due.files:
                 del reservations[name]
+                self.removed.append(due.files[0])
         self._watch()

@@ -55,7 +55,8 @@ class Requests:
 
     def _dispatch(self, run, attempt, update):
         world = self.world
-        if not update(partial(dispatching.begin, route=Route("workflow.yml", "id"))) or world.meets("crashes", 0.1):
+        route = Route("workflow.yml", "id", time_limit=world.pace.time_limit if run.spec.testbed_input else None)
+        if not update(partial(dispatching.begin, route=route)) or world.meets("crashes", 0.1):
             return
         self.posts[attempt.hfr_id] += 1
         self.run_of[attempt.hfr_id] = run.number

@@ -7,8 +7,10 @@ from typing import NamedTuple
 from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.model.job_endings import Interruption, JobEnding
 from hfr_celery.core.model.lab import Lab, Testbed
+from hfr_celery.core.model.machines import OwnFiles
 from hfr_celery.core.model.runs import WorkflowRun
 
+OWN_FILES = OwnFiles("0")
 NODES = ("a", "b", "c")
 SLOT_NODE = "cloud"
 NEVER_LAND = ("stuck", "deaf", "immortal")  # and obey a cancel, only a force-cancel, or neither
@@ -27,6 +29,7 @@ class Pace(NamedTuple):
     retry: int = 3
     publish: tuple = (0, 2)
     patience: int = 150  # for which a job looks for a testbed
+    time_limit: int = 60  # of a job on an assigned testbed
 
 
 @dataclass
@@ -41,6 +44,7 @@ class Job:
     takes: int
     phase: str = "setup"  # then looking, calibrating, testing and publishing
     machine: str | None = None
+    given: str | None = None  # the machine that its dispatch named
     tried: list = field(default_factory=list)  # in this round of looking
     is_spoiled: bool = False  # by a bad machine or a broken build
     outcome: str = "failure"
@@ -50,14 +54,16 @@ class Job:
     attempt: int = 1
     did_the_work: bool = False
     lost_reservation: bool = False
+    has_released: bool = False  # the machine that it was given
     waited: int = 0
 
     @property
     def file(self):
-        return f"run-{self.id}"
+        return OWN_FILES.run(self.hfr_id) if self.given else f"run-{self.id}"
 
     def report(self):
         status = "completed" if self.conclusion else "odd" if self.fate == "odd" else "in_progress"
+        status = "queued" if self.given and self.phase == "setup" and not self.conclusion else status
         run = WorkflowRun(self.id, status=status, conclusion=self.conclusion, run_attempt=self.attempt)
         if self.conclusion:
             run.created_at, run.updated_at = _iso(self.created_at), _iso(self.ended_at)
@@ -132,12 +138,12 @@ class World:
             return Failure(self.rng.choice([FailureKind.NOT_SENT, FailureKind.WRONG_PROTOCOL]), "4xx")
         return Failure(FailureKind.UNANSWERED, "502") if self.meets("lost requests", 0.15) else None
 
-    def add_job(self, node, hfr_id="", takes=None, fate=None):
+    def add_job(self, node, hfr_id="", takes=None, fate=None, given=None):
         rng, fates = self.rng, (*_ANYWHERE, *(() if node == SLOT_NODE else NEVER_LAND))
         fate = fate or next((fate for fate in fates if hfr_id and self.meets(fate, 0.08)), "success")
         lag = rng.randint(8, 20) if self.meets("very late titles", 0.3) else rng.randint(0, 2)
         lands_at, takes = self.now + rng.randint(*self.pace.setup), takes or rng.randint(*self.pace.test)
-        job = Job(len(self.jobs) + 1, node, hfr_id, fate, self.now, self.now + lag, lands_at, takes)
+        job = Job(len(self.jobs) + 1, node, hfr_id, fate, self.now, self.now + lag, lands_at, takes, given=given)
         self.jobs[job.id] = job
         self.live.append(job)
         return job
@@ -179,12 +185,13 @@ class World:
         """It loses its reservation, and the job on it goes on."""
         self.until[machine] = self.now + seconds
         for job in self.live:
-            if job.machine == machine and job.phase == "testing":
+            if (job.machine == machine and job.phase == "testing") or (job.given == machine and job.phase == "setup"):
                 job.lost_reservation = True
                 self.reservations.pop(machine, None)
 
     def _rerun_by_hand(self):
         ended = [job for job in self.jobs.values() if job.conclusion and not job.deleted and job.attempt == 1]
+        ended = [job for job in ended if not job.given]  # such a workflow refuses a re-run
         if ended:
             job = self.rng.choice(ended)
             job.conclusion, job.machine, job.phase, job.fate, job.waited = None, None, "setup", "success", 0
@@ -198,6 +205,9 @@ class World:
         elif job.fate == "lost runners" or self.has("missing builds"):
             self._end(job, "failure")
         elif job.node == SLOT_NODE:
+            self._begin_testing(job)
+        elif job.given:
+            job.machine, job.is_spoiled = job.given, job.is_spoiled or job.given in self.uncalibrated
             self._begin_testing(job)
         else:
             self._after_looking(job)
@@ -240,7 +250,11 @@ class World:
         self._end(job, job.outcome)
 
     def _release(self, job):
-        if job.machine and not job.lost_reservation:
+        if job.given:
+            if job.machine and self.reservations.get(job.given) == (job.file,) and self.meets("early releases", 0.7):
+                del self.reservations[job.given]
+                job.has_released = True
+        elif job.machine and not job.lost_reservation:
             assert self.reservations.pop(job.machine) == (job.file,)
         job.machine = None
 

@@ -76,7 +76,7 @@ def _doubtful(
         tested = [result.tested or 0.0 for node, result in fresh if node == run.spec.node]
         longest[run.spec.node] = max([longest.get(run.spec.node, 0.0), *under_way, *tested])
     for node, seconds in longest.items():
-        for run in situation.doubtful(node, SMALL_PART * seconds):
+        for run in situation.doubtful(node, results.longest_quick_failure(seconds, with_set_up=True)):
             if (earlier := run.deciding_attempt) and earlier.is_doubtful:
                 yield run, earlier
 

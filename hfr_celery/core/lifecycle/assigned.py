@@ -2,8 +2,10 @@
 
 from hfr_celery.core.lifecycle import states
 from hfr_celery.core.model.machines import Machine
+from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Absence, AbsenceKind, Attempt, Run, Stage, StageName, State, Stop, StopKind
 
+PATIENCE = 2  # settle times for which a run is sought; one that turned up later would find its machine gone
 _LONGEST_JOB = 24 * 3600  # assumed where the workflow's own time limit is unknown
 _READ_TIME = 2  # seconds; a read that ended this long after a change on the machine began after it
 
@@ -36,15 +38,17 @@ def keeps_machine(attempt: Attempt, out_of_touch_for: float) -> bool:
     return attempt.reserved_at is not None and attempt.claim is not None and out_of_touch_for < limit
 
 
-def is_out_of_hand(attempt: Attempt) -> bool:
+def is_kept_in_doubt(attempt: Attempt, policy: Policy) -> bool:
     """HFR cannot find its run or cannot stop it, so only a person can tell whether the machine is still in use."""
-    is_unfound = attempt.needs_search and attempt.unseen_for.looked_at is not None
-    return attempt.reserved_at is not None and (is_unfound or bool(attempt.stop and attempt.stop.forcing))
+    stop = attempt.stop
+    is_unfound = attempt.needs_search and attempt.unseen_for.elapsed >= PATIENCE * policy.settle_time
+    is_unstoppable = stop and (stop.forbidden or (stop.forcing and stop.answered_for.elapsed >= policy.settle_time))
+    return bool(attempt.reserved_at is not None and attempt.claim and (is_unfound or is_unstoppable))
 
 
-def abandon(run: Run, now: float) -> bool:
+def abandon(run: Run, policy: Policy, now: float) -> bool:
     """The operator says that no job is on its machine. The attempt then ends as any other would."""
-    if not ((attempt := run.current) and attempt.claim and is_out_of_hand(attempt)):
+    if not ((attempt := run.current) and is_kept_in_doubt(attempt, policy)):
         return False
     attempt.claim = None
     states.note(run, now, f"the operator has released {attempt.testbed}", attempt)

@@ -8,9 +8,8 @@ from hfr_celery.core.model.no_results import Cause, NoResult
 from hfr_celery.core.model.runs import Attempt, Conclusion, Route, Run, State, Stop, StopKind, WorkflowRun
 
 STRAY_SEARCH_TIME = 24 * 3600
-_OVERDUE = 3600
+_OVERDUE = 3600  # seconds of searching
 _UNTITLED_PATIENCE = 3
-_ASSIGNED_PATIENCE = 2  # a run that turned up later would test on a machine that is no longer reserved for it
 
 
 def begin(run: Run, attempt: Attempt, conditions: Conditions, route: Route) -> bool:
@@ -84,7 +83,7 @@ def not_found(run: Run, attempt: Attempt, conditions: Conditions, *, may_be_unti
     if not attempt.needs_search:
         return
     attempt.trouble = None
-    patience = _UNTITLED_PATIENCE if may_be_untitled else _ASSIGNED_PATIENCE if run.spec.is_placed else 1
+    patience = _UNTITLED_PATIENCE if may_be_untitled else assigned.PATIENCE if run.spec.is_placed else 1
     earlier, limit = attempt.unseen_for.elapsed, patience * conditions.policy.settle_time
     unseen_for = attempt.unseen_for.look(conditions.now, conditions.github_up_since)
     if attempt is not run.current:

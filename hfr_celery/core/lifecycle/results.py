@@ -13,6 +13,7 @@ from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Attempt, Run, StageName, State
 from hfr_celery.core.model.verdicts import Verdict
 
+_SET_UP, _SET_UP_PART = 10 * 60, 0.15  # the most that is allowed for it, in seconds and of the usual time
 OUTLASTING = 2  # a run has outlasted a failure once it has tested for so many times as long
 
 
@@ -37,6 +38,11 @@ def missed_every_testbed(attempt: Attempt, machines: Iterable[Machine]) -> bool:
     return all(machine.problem is None and machine.since <= sent_at for machine in machines)
 
 
+def longest_quick_failure(usual: float, *, with_set_up: bool) -> float:
+    """On an assigned testbed, HFR cannot tell a job's tests from its set-up, which even the quickest failure has."""
+    return SMALL_PART * usual + (min(_SET_UP_PART * usual, _SET_UP) if with_set_up else 0)
+
+
 def judge(run: Run, attempt: Attempt, usual: UsualTime, missed_testbeds: bool, now: float) -> None:
     """For an attempt that `is_in_question`. One that is left with a result on a guess is judged again later."""
     lasted = tested_at_most(attempt)
@@ -46,7 +52,7 @@ def judge(run: Run, attempt: Attempt, usual: UsualTime, missed_testbeds: bool, n
         record(run, attempt, Cause.NO_TESTS, "it left no test results", now)
     elif missed_testbeds:
         record(run, attempt, Cause.NO_TESTBED, "it failed without reaching a testbed", now)
-    elif lasted < SMALL_PART * usual.seconds:
+    elif lasted < longest_quick_failure(usual.seconds, with_set_up=attempt.reserved_at is not None):
         yardstick = "other runs take" if usual.is_guess else "it usually takes"
         reason = f"it failed within {phrases.span(lasted)}, where {yardstick} {phrases.span(usual.seconds)}"
         record(run, attempt, Cause.TOO_QUICK, reason, now)

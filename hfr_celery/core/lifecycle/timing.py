@@ -58,7 +58,8 @@ def tested_at_most(attempt: Attempt) -> float:
     if attempt.github is None:
         return tested_for(attempt) or end - start
     if attempt.reserved_at is not None:  # it had its testbed from the start, and perhaps waited for a runner
-        start, end = attempt.queued_until or start, attempt.released_at or end
+        start, end, seen_at = attempt.queued_until or start, attempt.released_at or end, attempt.running_since
+        start = seen_at if seen_at is not None and seen_at - start <= _GITHUB_ROUNDING else start
     stays = [(stay.until or end) - (stay.since if stay.start_seen else start) for stay in attempt.stays]
     seen, reported = max(stays, default=end - start), _on_github(attempt.github)
     return seen if reported is None else min(seen, reported + _GITHUB_ROUNDING)

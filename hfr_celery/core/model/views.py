@@ -70,6 +70,7 @@ class TestbedView(Struct):
     retired: bool
     has_health_check: bool
     last_check: CheckResult | None
+    gap_until: float | None  # when HFR takes it again, after leaving it free for other people's jobs
     lock: str | None  # None if it has no host
     variables: dict[str, str]
 

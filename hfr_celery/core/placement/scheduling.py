@@ -102,14 +102,12 @@ def start_runs(
     fetch: Callable[[int], Run],
     new_id: Callable[[Run], str],
     now: float,
-    picker: Picker | None = None,
+    picker: Picker,
 ) -> None:
     """`picker` knows the candidates that HFR places."""
-    starts = (
-        capacity.fill(picker.reorder(candidates, capacity), picker.choices) if picker else capacity.fill(candidates)
-    )
+    starts = capacity.fill(picker.reorder(candidates, capacity), picker.choices)
     for candidate, machine in islice(starts, MOST_STARTS):
-        if picker and candidate.is_placed:
+        if candidate.is_placed:
             picker.picked(candidate.number, machine)
         states.start(
             run := fetch(candidate.number), new_id(run), now, machine, lab.testbed_name(machine, candidate.node)

@@ -7,6 +7,7 @@ from functools import partial
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import collecting, offers, operations
 from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.wishes import Wish
 from hfr_celery.core.phrases import node_name
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
@@ -112,8 +113,29 @@ def stop_cleanup(context: ServiceContext, numbers: Sequence[int], seen: Seen | N
     return _apply(context, numbers, _if_as_seen(seen, operations.stop_cleanup))
 
 
-def retry(context: ServiceContext, numbers: Sequence[int], seen: Seen | None = None) -> list[int]:
-    return _reopening(context, numbers, _if_as_seen(seen, operations.retry))
+def retry(
+    context: ServiceContext,
+    numbers: Sequence[int],
+    seen: Seen | None = None,
+    *,
+    on: Sequence[str] = (),
+    avoid: Sequence[str] = (),
+) -> list[int]:
+    """`on` and `avoid` name testbeds. Either takes the place of what the runs' entries ask for."""
+    wish = Wish(tuple(sorted(on)), tuple(sorted(avoid))) if on or avoid else None
+    if wish:
+        _check_wish(context, numbers, wish)
+    return _reopening(context, numbers, _if_as_seen(seen, partial(operations.retry, wish=wish)))
+
+
+def _check_wish(context: ServiceContext, numbers: Sequence[int], wish: Wish) -> None:
+    from hfr_celery.planning.placing import wish_faults
+
+    lab, live = context.store.lab.layout(), {run.number: run for run in context.store.runs.each(numbers)}
+    runs = filter(None, (live.get(number) or context.archive.run(number) for number in numbers))
+    for run in {(run.spec.node, run.spec.is_placed): run for run in runs}.values():
+        if cause := next(wish_faults(run.spec, wish, lab), None):
+            raise InputError(f"run {run.number}: {cause}")
 
 
 def collect_again(context: ServiceContext, numbers: Sequence[int]) -> list[int]:

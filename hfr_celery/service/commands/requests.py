@@ -21,6 +21,9 @@ class _EnqueueRun(FileModel):
     ref: Any = None
     node: Any = None
     name: Any = None
+    testbed_input: Any = None
+    testbed: Any = None
+    avoid: Any = None
     prio: Any = 5
     repeat: Any = 1
     campaign: CampaignName | None = None
@@ -42,8 +45,9 @@ class _CancelRun(FileModel):
 def enqueue_run(context: ServiceContext, arguments: dict[str, Any], request_id: str) -> dict[str, Any]:
     request = validate(_EnqueueRun, _document(arguments))
     entry = {"inputs": request.inputs, "params": {"prio": request.prio, "repeat": request.repeat}}
-    parameters = {"name": request.name or request.workflow} | request.model_dump(include={"ref"}, exclude_none=True)
-    workflow = {"runs": [entry | request.model_dump(include={"node"}, exclude_none=True)], "parameters": parameters}
+    entry |= request.model_dump(include={"node", "testbed", "avoid"}, exclude_none=True)
+    parameters = request.model_dump(include={"ref", "testbed_input"}, exclude_none=True)
+    workflow = {"runs": [entry], "parameters": parameters | {"name": request.name or request.workflow}}
     batch = admission.read_request(
         context, Document("hfr.enqueue_run", _plain({"workflows": {request.workflow: workflow}})), {}, request.campaign
     )

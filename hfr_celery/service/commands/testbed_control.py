@@ -27,7 +27,7 @@ def removable_reservation(store: Store, name: str) -> Reservation | None:
     if machine.problem is not None:
         raise HfrError(f"{name} is unreachable: {machine.problem_text}")
     run = store.runs.get(_run_on(store, testbed.machine))
-    if run and run.current and not assigned.is_out_of_hand(run.current):
+    if run and run.current and not assigned.is_kept_in_doubt(run.current, store.control.conditions().policy):
         holder = "an experiment" if run.spec.is_experiment else f"run {run.number}"
         raise InputError(f"{holder} has {name}; `hfr cancel {run.current.hfr_id}` stops it and releases the machine")
     return machine.reservation
@@ -37,9 +37,9 @@ def remove_reservation(store: Store, name: str, reservation: Reservation) -> Non
     """Only if that very reservation is still there."""
     testbed, _ = find_testbed(store, name)
     while number := _run_on(store, testbed.machine):
-        transaction = store.runs.transaction()
+        transaction, conditions = store.runs.transaction(), store.control.conditions()
         ours = (run for run in transaction.load([number]) if run.current and run.current.hfr_id in reservation.run_file)
-        if not any(assigned.abandon(run, store.control.now()) for run in ours):
+        if not any(assigned.abandon(run, conditions.policy, conditions.now) for run in ours):
             raise InputError(f"run {number} has {name} now; `hfr cancel {number}` stops it and releases the machine")
         with suppress(ConflictError):
             transaction.commit()

@@ -10,7 +10,9 @@ from hfr_celery.core.blocking.pauses import RUNS_SCOPE
 from hfr_celery.core.campaigns import applying
 from hfr_celery.core.campaigns.gates import Gates, GateState
 from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState
+from hfr_celery.core.lifecycle import assigned
 from hfr_celery.core.model.campaigns import PAUSED, Campaign, Tally
+from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.machines import OWN_PREFIX, Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Run, State
 from hfr_celery.core.model.views import TestbedView
@@ -140,7 +142,12 @@ def of_runs(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
     for key, text in overdue_waits(active, conditions):
         yield Alert(key, text, True, True)
     for run in active:
-        if run.current and (stuck := _why_stuck(run, run.current, conditions)):
+        if run.current and assigned.is_kept_in_doubt(run.current, conditions.policy):
+            name, what = run.current.testbed, "be stopped" if run.current.github else "be found on GitHub"
+            advice = f"if its job is gone, run `hfr testbed release {name}`"
+            text = f"run {run.number} cannot {what}, so {name} stays reserved for it; {advice}"
+            yield Alert(f"stuck {run.number}", text, True, True)
+        elif run.current and (stuck := _why_stuck(run, run.current, conditions)):
             yield Alert(
                 f"stuck {run.number}", f"run {run.number} {stuck}; `hfr cancel {run.number}` ends it", True, True
             )
@@ -178,6 +185,16 @@ def of_nodes(tally: Tally, testbeds: Sequence[TestbedView], conditions: Conditio
         if counts[State.QUEUED] and node not in served and conditions.slots_of(node) is None:
             advice = f"add a topology file, or run `hfr cancel --node {node}`"
             yield Alert(f"unserved {node}", f"{node} has queued runs and no testbed; {advice}", True, True)
+
+
+def of_wishes(queues: Mapping[RunQueue, int], lab: Lab) -> Iterator[Alert]:
+    for queue, count in queues.items():
+        if queue.wish and lab.machines_of(queue.node) and not queue.wish.allowed(lab, queue.node):
+            text = (
+                f"no testbed of {queue.node} is left for {wording.counted(count, 'queued run')} that ask for or avoid "
+                f"{', '.join((*queue.wish.only, *queue.wish.avoid))}; add a topology file, or change or cancel them"
+            )
+            yield Alert(f"unserved {queue.node} {queue.wish}", text, True, True)
 
 
 def of_gates(gates: Gates, queues: Mapping[RunQueue, int]) -> Iterator[Alert]:

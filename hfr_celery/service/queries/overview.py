@@ -62,6 +62,7 @@ def overview(
         *alerts.of_processes(store, campaigns, conditions),
         *alerts.of_blocks(conditions, tally, active),
         *alerts.of_gates(gates, queues),
+        *alerts.of_wishes(queues, conditions.lab),
         *alerts.of_deadlines(forecasts),
         *alerts.of_findings(store, conditions),
         *alerts.of_nodes(tally, testbeds, conditions),

@@ -17,7 +17,7 @@ def testbed_views(store: Store) -> list[TestbedView]:
     waiting = sorted(holds.waiting, key=lambda waiting: waiting.due_at)
     policy = store.control.conditions().policy
     check_results = store.health_checks.results() if policy.health_checks else {}
-    views = []
+    conditions, views = store.control.conditions(), []
     for testbed in lab.testbeds:
         name = testbed.machine
         machine = machines[name]
@@ -25,6 +25,7 @@ def testbed_views(store: Store) -> list[TestbedView]:
         holder, github_id = reservation.holder if reservation and problem is None else ("", None)
         if machine.offered_key:
             problem = f"{problem}; if that is right, run `hfr testbed trust {testbed.name}`"
+        gap_until = conditions.policy.gaps.ends_at(machine.stretch)
         views.append(
             TestbedView(
                 *(testbed.name, testbed.node, name, testbed.host, testbed.port),
@@ -43,6 +44,7 @@ def testbed_views(store: Store) -> list[TestbedView]:
                     w.hold for w in waiting if w.machine == name or (not w.machine and w.hold.node == testbed.node)
                 ],
                 is_held=bool(reservation and own_files.hold in reservation.files),
+                gap_until=gap_until if machine.is_free and testbed.host and gap_until > conditions.now else None,
                 retired=testbed.retired,
                 has_health_check=bool(checks_of(name, lab, policy)),
                 last_check=check_results.get(name),

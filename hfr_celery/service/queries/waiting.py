@@ -7,6 +7,7 @@ from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns import gates
 from hfr_celery.core.campaigns.gates import Gate, Gates, GateState
+from hfr_celery.core.lifecycle.actions import awaits_reservation
 from hfr_celery.core.model import quiet
 from hfr_celery.core.model.machines import TestbedStatus
 from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, State
@@ -27,7 +28,7 @@ def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
     if block := conditions.run_block(run):
         return f"dispatch to go on: {block.reason}"
     ahead = store.runs.ahead_of(run, store.lab.layout().pool_of(run.spec.node))
-    awaited = _free_machine(run.spec.node, testbed_views(store), conditions)
+    awaited = _wished_for(run, conditions) or _free_machine(run.spec.node, testbed_views(store), conditions)
     return f"{awaited}, behind {wording.counted(ahead, 'queued run')}" if ahead else awaited
 
 
@@ -53,6 +54,16 @@ def of_node(
     return _free_machine(node, testbeds, conditions)
 
 
+def _wished_for(run: Run, conditions: Conditions) -> str | None:
+    wish, lab, node = run.wish, conditions.lab, run.spec.node
+    if wish and (wish.only or wish.avoid):
+        names = [lab.testbed_name(machine, node) for machine in wish.allowed(lab, node)]
+        return f"its turn on {' or '.join(names)}" if names else "a topology file: no testbed is left that it may use"
+    if wish and wish.failed_on and len(wish.failed_on) < len(lab.machines_of(node)):
+        return f"a free machine, if possible not {' or '.join(wish.failed_on)}, where it had no result"
+    return None
+
+
 def _gates_to_pass(closed: Sequence[Gate]) -> str:
     return " and ".join(
         f"the gate {gate.id}, which has failed" if gate.state is GateState.FAILED else f"the gate {gate.id} to pass"
@@ -74,7 +85,7 @@ def of_active(run: Run, conditions: Conditions) -> str | None:
         return "HFR to decide whether it has a result"
     if not (attempt := run.current):
         return "its surplus run on GitHub to be cancelled" if run.is_active else None
-    if run.spec.is_experiment:
+    if run.spec.is_experiment or awaits_reservation(run):
         return f"HFR's reservation of {attempt.testbed or 'the next free machine'}"
     if attempt.sent_at:
         block = conditions.github_block
@@ -103,7 +114,8 @@ def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:
         return f"GitHub to know its run again (denied {wording.counted(attempt.denials, 'time')})"
     if run.state is State.STARTED:
         left = wording.span(conditions.policy.max_waiting_time - attempt.waited.elapsed)
-        return f"its job to reach a testbed, for up to {left} more"
+        step = f"begin on {attempt.testbed}" if run.spec.is_placed else "reach a testbed"
+        return f"its job to {step}, for up to {left} more"
     if attempt.absence and attempt.absence.kind is AbsenceKind.MAY_BE_LOOKING:
         return f"its job, which left {attempt.testbed} early, to end or to take another testbed"
     return "GitHub to report its end" if attempt.released_at else "its tests to end"
@@ -124,6 +136,8 @@ def _free_machine(node: str, testbeds: Sequence[TestbedView], conditions: Condit
         return f"one of its {wording.counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"
     statuses = Counter("held" if testbed.hold else testbed.status.value for testbed in own)
     summary = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
+    if gaps := [testbed.gap_until for testbed in own if testbed.gap_until]:
+        return f"the end of a gap that is left for other people's jobs, {wording.moment(min(gaps))} ({summary})"
     if statuses[TestbedStatus.AVAILABLE]:
         return f"jobs that are on their way to pick their testbeds ({summary})"
     return f"a free machine ({summary})"
