@@ -74,8 +74,7 @@ class Clock:
             pipe.multi()
             pipe.set(keys.CLOCK, encode(correction)).delete(keys.NEXT_WRITE)
             for key, left in lasting.items():
-                if left > 0:
-                    pipe.pexpire(key, left)
+                pipe.pexpire(key, max(left, 1))
             log.warning("Redis's clock was set by %+.0f s; HFR counts on, and catches up slowly", -set_back)
 
         self._redis.transaction(change, keys.CLOCK)

@@ -94,7 +94,10 @@ class Control:
 
     def once_per(self, name: str, period: float) -> bool:
         """True for only one caller in each `period`."""
-        return bool(self._redis.set(keys.mutex(name), 1, nx=True, px=max(1, int(period * 1000))))
+        key, milliseconds = keys.mutex(name), max(1, int(period * 1000))
+        # The second command ends it in time even after a step of Redis's clock that nobody has noticed.
+        pipe = self._redis.pipeline().set(key, 1, nx=True, px=milliseconds).pexpire(key, milliseconds, lt=True)
+        return bool(pipe.execute()[0])
 
     @contextmanager
     def exclusive(self, name: str, wait: float = 0, lease: float = 10) -> Iterator[Callable[[], object] | None]:

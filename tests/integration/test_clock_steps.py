@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 from hfr_celery.core.model.policy import Policy
+from hfr_celery.store import keys
 from hfr_celery.store.connection import Store
 from hfr_celery.store.watching import Lease
 from tests.redis_faults import HOUR, RedisWithClock
@@ -55,3 +56,12 @@ def test_the_watchers_wait_ends_although_the_clock_is_set_back_during_it(server)
         wait_until(lambda: server.client.info("clients")["blocked_clients"] or waiting.done())
         server.step_clock(-HOUR)
         waiting.result(25)
+
+
+def test_a_lease_that_ran_out_between_a_step_back_and_its_notice_ends(server):
+    store = Store(server.url)
+    store.control.now()
+    server.step_clock(-HOUR)
+    server.client.set(keys.mutex("export"), 1, ex=HOUR - 30)
+    store.control.now()
+    wait_until(lambda: not store.control.is_busy("export"))

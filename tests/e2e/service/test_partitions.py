@@ -37,8 +37,8 @@ class Deployment:
 
     @contextmanager
     def watcher_cut_off(self):
-        takeovers = [control.output.count(WATCHES) for control in self._controls]
-        watching = takeovers.index(max(takeovers))
+        logs = enumerate(control.output.splitlines() for control in self._controls)
+        _, watching = max((line, place) for place, log in logs for line in log if WATCHES in line)  # the latest
         self._cables[watching].cut()
         yield
         self._cables[watching].mend()
