@@ -10,7 +10,7 @@ export function alertList({ alerts }) {
     h("li", { class: needs_person ? "Fail" : "Cancel" },
       h("strong", {}, needs_person ? "Needs you" : "Note"),
       h("span", {}, prose(text)),
-      pause && pause !== ALL_DISPATCH && changeButton("End this pause", "resume", { scope: pause }));
+      pause && pause !== ALL_DISPATCH && changeButton("End this pause", "resume", { scope: pause, key: pause }));
   return alerts.length > 0 && h("ul", { class: "alerts", "aria-label": "Alerts" }, alerts.map(item));
 }
 

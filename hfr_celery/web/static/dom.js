@@ -18,6 +18,7 @@ export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 
 // Changes only what differs, so that focus, selection and scrolling survive each refresh.
+// An element with a `data-key` never turns into one with another, so a focused button keeps its meaning.
 export function show(parent, ...children) {
   update(parent, h("div", {}, children));
 }
@@ -28,8 +29,9 @@ function update(old, wanted) {
   wantedChildren.forEach((child, index) => {
     const current = oldChildren[index];
     if (!current) old.append(child);
-    else if (current.nodeName !== child.nodeName) current.replaceWith(child);
-    else if (current.isEqualNode(child)) return;
+    else if (current.nodeName !== child.nodeName || current.dataset?.key !== child.dataset?.key) {
+      current.replaceWith(child);
+    } else if (current.isEqualNode(child)) return;
     else if (child.nodeType === Node.TEXT_NODE) current.data = child.data;
     else {
       if (current.open) child.open = true; // details that the reader has opened

@@ -56,7 +56,7 @@ function holdLine({ reason, by, node, start, until, seconds, since, granted_at, 
     until ? `until ${moment(until)}` : seconds && `for ${span(seconds)}`,
   ];
   const style = { class: "link", "aria-label": `End hold ${target}` };
-  const end = changeButton("End hold", "endHold", { testbed: target, since }, style);
+  const end = changeButton("End hold", "endHold", { testbed: target, since, key: since }, style);
   return h("div", { class: "small muted" }, prose([reason, ...words].filter(Boolean).join(", ")), " ", end);
 }
 
