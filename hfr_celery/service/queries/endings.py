@@ -14,6 +14,8 @@ def ending(run: Run, failures: Sequence[FailedStep]) -> str | None:
         return None
     if run.no_result:
         return f"It has no result: {run.no_result.reason}."
+    if attempt and attempt.stop and run.conclusion is Conclusion.CANCELLED:
+        return f"It ended early: {attempt.stop.reason}."
     if not attempt or run.conclusion is not Conclusion.SUCCESS:
         ends = (State.CANCELED,) if run.conclusion is Conclusion.CANCELLED else (State.FINISHED,)
         own = (e for e in run.history if e.target in ends and (not attempt or e.hfr_id == attempt.hfr_id))
