@@ -1,4 +1,4 @@
-// When the campaign will be done. All times are in the browser's time zone.
+// When the campaign will be done, or all of them together. All times are in the browser's time zone.
 
 import { h } from "./dom.js";
 import { counted, moment, nodeName, span } from "./words.js";
@@ -11,8 +11,8 @@ const DEADLINE = {
 };
 
 // A tile's title, figure and details.
-export function finish({ campaign, now }, forecast) {
-  if (campaign.finished_at) {
+export function finish({ campaign, campaigns, now }, forecast) {
+  if (campaign.finished_at && campaigns.length < 2) {
     const took = span(campaign.finished_at - campaign.started_at);
     return ["Finished", moment(campaign.finished_at), h("p", {}, `It took ${took}.`)];
   }

@@ -11,8 +11,9 @@ export function summary(status, forecast) {
   if (!status.campaign) {
     return [tile("Campaign", "None yet", h("p", {}, prose("`hfr submit PLAN` starts one."))), labTile(status)];
   }
-  if (status.campaigns.length > 1) return [...status.campaigns.map(campaignTile), labTile(status)];
-  return [progressTile(status), tile(...finish(status, forecast)), verdictTile(status), labTile(status)];
+  const finishTile = tile(...finish(status, forecast));
+  if (status.campaigns.length > 1) return [...status.campaigns.map(campaignTile), finishTile, labTile(status)];
+  return [progressTile(status), finishTile, verdictTile(status), labTile(status)];
 }
 
 const tile = (title, figure, ...details) =>
