@@ -26,7 +26,7 @@ def test_status_shows_no_forecast_that_nothing_keeps_true(make_site):
     site.lab.jobs.script(Fate.HELD)
     site.plan(entry(estimate=60))
     run = site.start("run")
-    wait_until(lambda: site.read(lambda store: store.notices.forecast()))
+    wait_until(lambda: site.read(lambda store: store.notices.forecasts()))
     assert site.json("status")["outlook"]
     run.process.terminate()
     run.wait()
