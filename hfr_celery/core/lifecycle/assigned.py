@@ -42,6 +42,7 @@ def is_kept_in_doubt(attempt: Attempt, policy: Policy) -> bool:
     """HFR cannot find its run or cannot stop it, so only a person can tell whether the machine is still in use."""
     stop = attempt.stop
     is_unfound = attempt.needs_search and attempt.unseen_for.elapsed >= PATIENCE * policy.settle_time
+    is_unfound |= attempt.denials > policy.max_denials
     is_unstoppable = stop and (stop.forbidden or (stop.forcing and stop.answered_for.elapsed >= policy.settle_time))
     return bool(attempt.reserved_at is not None and attempt.claim and (is_unfound or is_unstoppable))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import dropwhile, islice
 
 from hfr_celery.core.blocking.blocks import Conditions
@@ -38,8 +39,15 @@ class Pool:
         return machine in self.machines and self.machines[machine].is_free and not is_kept
 
     def is_usable(self, machine: str) -> bool:
-        """It is free, or will be when whoever has it is done."""
-        return machine in self.machines and self.machines[machine].problem is None and machine not in self.held
+        """It is free, or will be when a run of HFR's is done. Somebody else may keep theirs for ever."""
+        seen = self.machines.get(machine)
+        if seen is None or seen.problem is not None or machine in self.held:
+            return False
+        return not seen.reservation or bool(seen.reservation.run_file) or machine in self._with_own_jobs
+
+    @cached_property
+    def _with_own_jobs(self) -> set[str | None]:
+        return {run.attempts[-1].machine for run in self.under_way if run.attempts[-1].released_at is None}
 
     def is_taken(self, machine: str) -> bool:
         return machine in self.held or (machine in self.machines and self.machines[machine].reservation is not None)

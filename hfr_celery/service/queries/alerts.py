@@ -143,7 +143,7 @@ def of_runs(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
         yield Alert(key, text, True, True)
     for run in active:
         if run.current and assigned.is_kept_in_doubt(run.current, conditions.policy):
-            name, what = run.current.testbed, "be stopped" if run.current.github else "be found on GitHub"
+            name, what = run.current.testbed, "be stopped" if run.current.was_seen else "be found on GitHub"
             advice = f"if its job is gone, run `hfr testbed release {name}`"
             text = f"run {run.number} cannot {what}, so {name} stays reserved for it; {advice}"
             yield Alert(f"stuck {run.number}", text, True, True)
