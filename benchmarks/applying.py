@@ -7,13 +7,14 @@ import redis
 from benchmarks.measuring import Figure, seconds_of
 from benchmarks.sizes import mean_handover
 from benchmarks.workloads import RELEASE_SIZE, bring_to_midway, play_past, service, spread, write_plan
-from hfr_celery.config.document import read_document
+from hfr_celery.planning.reading import plan_document
 from hfr_celery.service.campaigns import finishing, keeping
 from hfr_celery.service.commands import admission
 from tests.waiting import wait_until
 
 _TARGETS = {RELEASE_SIZE: 1, 100_000: 10}
 _KEPT = 100
+_REPEATS = 12  # as in a release. Redis also remembers the last 20 durations of each job, whatever their campaigns
 _NOISE = 1.25  # by which two measurements of the same cost may differ
 
 
@@ -42,7 +43,7 @@ def kept_figures():
 def _costs_after(count):
     with service(sleep_interval=600) as site:
         site.hfr("pause")
-        write_plan(site, spread(RELEASE_SIZE, estimate=240))
+        write_plan(site, spread(RELEASE_SIZE // _REPEATS, estimate=240, repeat=_REPEATS))
         with site.context() as context:
             for _ in range(count):
                 _keep_a_release(context)
@@ -59,7 +60,7 @@ def _costs_after(count):
 
 
 def _keep_a_release(context):
-    batch = admission.read_request(context, read_document(context.settings.run_config), {})
+    batch = admission.read_request(context, plan_document(None, context.settings), {})
     numbers = admission.submit(context, batch).numbers
     play_past(context.store, len(numbers), numbers.start)
     wait_until(lambda: finishing.finish(context) or finishing.is_finished(context.store))

@@ -32,20 +32,23 @@ class WorkKeys:
 
     def exact(self, spec: Spec) -> Hashable:
         """Equal for runs that do the same work with the same values."""
-        return encode(
-            (self._recipes.get(spec.program_digest, spec.recipe), spec.node, spec.work, spec.ref, spec.inputs),
-            order="sorted",
-        )
+        recipe = self._recipes.get(spec.program_digest, spec.recipe)
+        return encode((recipe, spec.node, _pinned(spec), spec.work, spec.ref, spec.inputs), order="sorted")
 
     def loose(self, spec: Spec) -> Hashable:
         """Equal for runs that differ only in parameters, in their ref or in their steps."""
         if spec.is_experiment:
-            return (spec.node, spec.name)
+            return (spec.node, _pinned(spec), spec.name)
         inputs: dict[str, str | None] = {**spec.inputs, **spec.param_inputs}
         for key, values in self._values.items():
             if key in spec.param_inputs or spec.inputs.get(key) in values:
                 inputs[key] = None
-        return encode((spec.work, "" if "node" in inputs else spec.node, inputs), order="sorted")
+        return encode((spec.work, "" if "node" in inputs else spec.node, _pinned(spec), inputs), order="sorted")
+
+
+def _pinned(spec: Spec) -> list[str]:
+    """A result from one testbed does not stand for a run that asks for another."""
+    return sorted(spec.wish.only) if spec.wish else []
 
 
 def is_as_wanted(run: Run, wanted: Wanted) -> bool:

@@ -5,6 +5,7 @@ from collections import Counter
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns import admitting, applying
@@ -14,6 +15,7 @@ from hfr_celery.core.model.campaigns import Campaign, Tally, Wanted
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Conclusion, Spec, State
 from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.model.wishes import Wish
 
 AT = Conditions(1, Policy(re_run_canceled=True), {})
 TEMPLATE = {"build": "@[Params.build]"}
@@ -149,6 +151,16 @@ def test_a_result_never_stands_for_another_suite():
     book.do(1, "start", "Fail")
     assert book.apply(plan("c", "b"), keep_finished=True) == {"added": 1}
     assert Tally.of(book.runs).verdict == "Fail"
+
+
+def test_a_result_never_stands_for_a_run_on_another_testbed():
+    def on(*testbeds):
+        return [Wanted(replace(plan("a")[0].spec, wish=Wish((name,))), 5) for name in testbeds]
+
+    book = Book(on("tb1"))
+    book.do(1, "start", "Pass")
+    book.apply(on("tb2", "tb1"), keep_finished=True)
+    assert [(run.spec.wish.only, run.state) for run in book.runs] == [(("tb1",), "finished"), (("tb2",), "queued")]
 
 
 def test_going_back_to_the_old_value_restores_its_results():
