@@ -46,9 +46,9 @@ class WorkKeys:
         return encode((spec.work, "" if "node" in inputs else spec.node, _pinned(spec), inputs), order="sorted")
 
 
-def _pinned(spec: Spec) -> list[str]:
+def _pinned(spec: Spec) -> tuple[str, ...]:
     """A result from one testbed does not stand for a run that asks for another."""
-    return sorted(spec.wish.only) if spec.wish else []
+    return tuple(sorted(spec.wish.only)) if spec.wish else ()
 
 
 def is_as_wanted(run: Run, wanted: Wanted) -> bool:

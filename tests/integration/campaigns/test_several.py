@@ -9,7 +9,7 @@ from hfr_celery.config.document import read_document
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.service.campaigns import applying, keeping
-from hfr_celery.service.commands import admission, gates, operating
+from hfr_celery.service.commands import admission, gates, operating, requests
 from hfr_celery.service.queries.campaigns import every_campaign, read_campaign
 from hfr_celery.service.queries.details import details
 from hfr_celery.service.queries.forecasting import forecast
@@ -192,3 +192,16 @@ def test_a_new_value_touches_only_the_runs_that_use_it(make_engine):
         assert (sorted(edit.run.number for edit in seen.difference.edits), seen.difference.added) == (changed, [])
         applying.apply(engine.context, batch, seen)
     assert engine.store.campaigns.current()[0].params == {"build": "rc2", "token": "***"}
+
+
+def test_requests_name_their_campaign_and_a_name_can_be_used_again(make_engine):
+    engine = make_engine()
+    request = {"workflow": "perf", "inputs": entry()["inputs"], "campaign": "nightly"}
+    assert requests.enqueue_run(engine.context, request, "first")["campaign"] == "nightly"
+    requests.cancel_run(engine.context, {"run": "1", "campaign": "nightly", "reason": "no build"}, "cancel")
+    engine.start().finish()
+    earlier = keeping.make_way(engine.context, "nightly")
+    requests.enqueue_run(engine.context, request, "second")
+    engine.finish()
+    assert verdicts(engine) == {earlier: "Cancel", "nightly": "Pass"}
+    assert "no build" in report(engine.context, read_campaign(engine.context, earlier)).runs[0].cause
