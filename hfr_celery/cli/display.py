@@ -124,8 +124,9 @@ def run_table(runs: Iterable[RunView], now: float) -> list[str]:
 def details_lines(details: RunDetails) -> Iterator[str]:
     run = details.run
     yield plain(f"Run {run.number}: {run.name}")
+    verdict = f"{run.verdict}, without a result" if run.no_result else run.verdict
     facts = {
-        "Verdict": f"{run.verdict}, without a result" if run.no_result else run.verdict,
+        "Verdict": verdict if run.state is State.FINISHED else None,
         "Why": details.ending,
         "State": _state(run),
         "Workflow": f"{run.workflow} at {run.ref}" if run.workflow else None,

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from hfr_celery import wording
-from hfr_celery.core.blocking.blocks import BRAKES, Conditions
+from hfr_celery.core.blocking.blocks import BRAKES, Block, Conditions
 from hfr_celery.core.blocking.pauses import RUNS_SCOPE
 from hfr_celery.core.campaigns import applying
 from hfr_celery.core.campaigns.gates import Gates, GateState
@@ -35,6 +35,8 @@ _NEXT_STEPS = {
     "export": "Check that the folder exists, can be written to and has room",
     "backup": "Check that the state folder can be written to and has room",
     "archive": "Check that the state folder can be written to and has room",
+    "clock": "See that NTP keeps the time on Redis's host; the runs need nothing",
+    "redis loss": "Find out in Redis's log why it lost data, and look over `hfr runs`",
     "notifications": "Check `notify` in the settings, and that the receiver is up",
 }
 
@@ -71,9 +73,8 @@ def of_processes(store: Store, campaigns: Sequence[Campaign], conditions: Condit
         return
     for role in (Role.EXPORT, *([Role.STEPS] if any(campaign.has_steps for campaign in under_way) else [])):
         if role in late:
-            yield Alert(
-                f"stopped {role}", f"no {role} worker has worked for {wording.span(ages[role])}; start one", True
-            )
+            text = f"no {role} worker has worked for {wording.span(ages[role])}; start one with `hfr role {role}`"
+            yield Alert(f"stopped {role}", text, True)
     if any(campaign in under_way for campaign in finishing.ended(store)) and (ends := finishing.loose_ends(store)):
         yield Alert("ending", f"every run has ended; waiting for {' and '.join(ends)}", False)
 
@@ -83,21 +84,22 @@ def of_blocks(conditions: Conditions, tally: Tally, active: Sequence[Run]) -> It
         if not block.holds(conditions.now):
             continue
         needs_person = block.kind.needs_person
-        until = f" (next try in {wording.span(block.until - conditions.now)})" if block.until else ""
         worth_telling = needs_person or conditions.now - block.since > conditions.policy.settle_time
-        if block.kind in BRAKES:
-            until = (
-                f" (run {block.trial} is the trial)"
-                if block.trial
-                else f" (next try in {wording.span(block.trial_at - conditions.now)})"
-            )
-        text = f"dispatch is paused{until}: {block.reason}"
+        text = _block_text(block, conditions.now)
         yield Alert(f"block {scope}", text, needs_person, worth_telling, None if block.kind.stops_requests else scope)
     if paused := tally.overall[PAUSED] - sum(
         run.paused and run.current is not None for run in active if not run.excluded
     ):
-        text = f"{wording.counted(paused, 'run')} paused; `hfr resume` lets them go"
+        text = f"{wording.counted(paused, 'run')} paused; `hfr resume` ends that"
         yield Alert("paused runs", text, True, pause=RUNS_SCOPE)
+
+
+def _block_text(block: Block, now: float) -> str:
+    if block.kind not in BRAKES:
+        until = f" (next try in {wording.span(block.until - now)})" if block.until else ""
+        return f"dispatch is paused{until}: {block.reason}"
+    trial = f"run {block.trial} is the trial" if block.trial else f"next try in {wording.span(block.trial_at - now)}"
+    return f"some dispatch is paused ({trial}): {block.reason}.\nFind the cause in those runs' logs, and mend it"
 
 
 def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:

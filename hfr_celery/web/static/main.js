@@ -88,7 +88,7 @@ async function showAll() {
   // A hidden tab only watches for the campaign's end, since `hfr run` stops soon after it.
   if (document.hidden && shownStatus?.finished === status.finished) return;
   await { board: showBoard, run: run ? showRun : showCheck, results: showResults }[view](status, run ?? check);
-  show(byId("alerts"), alertList(status));
+  show(byId("alerts"), alertList(status, view !== "board"));
   show(byId("controls"), dispatchControls(status));
   switchTo(view);
   shownStatus = status;

@@ -28,11 +28,16 @@ export function lockChanges(isLocked) {
 export const outsideLink = (url, text) =>
   /^https?:\/\//i.test(url ?? "") && h("a", { href: url, target: "_blank", rel: "noreferrer" }, text);
 
-// HFR's messages put commands between backticks, and may hold addresses.
+// HFR's messages put commands between backticks, and mention addresses and runs.
 export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", {}, part) : linked(part)));
 
-const linked = (text) =>
-  text.split(/(https?:\/\/\S*[^\s.,;:)'"])/).map((part, index) => (index % 2 ? outsideLink(part, part) : part));
+const MENTION = /(https?:\/\/\S*[^\s.,;:)'"]|(?<![\w-]|GitHub )[Rr]un \d{1,9}\b)/;
+const linked = (text) => text.split(MENTION).map((part, index) => (index % 2 ? mentionLink(part) : part));
+
+function mentionLink(mention) {
+  const [, run] = mention.split(" ");
+  return run ? runLink(run, mention) : outsideLink(mention, mention.replace(/^\w+:\/\/([^/]+)\/.+\/(?=.)/, "$1/…/"));
+}
 
 export function outcome(run) {
   if (run.excluded) return badge("paused", run.state === "finished" ? run.excluded : `${run.state}, ${run.excluded}`);

@@ -22,7 +22,7 @@ export function runPage(details, now) {
       h("h2", { class: "run-title" }, muted(`#${run.number} `), run.name, " ", outcome(run)),
       h("p", {}, ending && prose(ending)),
       h("p", { class: "Cancel" }, intention(details)),
-      h("p", {}, waiting_for && ["Waiting for ", prose(waiting_for)]),
+      h("p", { class: "lines" }, waiting_for && ["Waiting for ", prose(waiting_for)]),
       controls(details),
       facts(run, job)),
     h("div", { class: "stack" }, cards((attempt) => !attempt.no_result)),
