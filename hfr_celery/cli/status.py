@@ -76,13 +76,13 @@ def runs_command(as_json: bool, **criteria: Any) -> None:
     from hfr_celery.service.commands.operating import select
 
     with open_context() as context:
-        at = context.store.control.conditions()
+        conditions = context.store.control.conditions()
         chosen = select(context, Selection(**criteria))
-        views = [run_view(run, at.policy.log_url) for run in chosen]
+        views = [run_view(run, conditions.policy.log_url) for run in chosen]
     if as_json:
         print_json(views)
     else:
-        print_lines(run_table(views, at.now))
+        print_lines(run_table(views, conditions.now))
 
 
 @click.command()

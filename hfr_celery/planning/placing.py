@@ -32,7 +32,7 @@ def wish_faults(spec: Spec, wish: Wish, lab: Lab | None) -> Iterator[str]:
 
 
 def check_placing(batch: Batch, lab: Lab | None, slot_nodes: Collection[str]) -> None:
-    kinds = {(tuple(at), spec.node): spec for spec, _, at in batch.runs if spec.wish or spec.testbed_input}
+    kinds = {(tuple(location), spec.node): spec for spec, _, location in batch.runs if spec.wish or spec.testbed_input}
     faults: dict[tuple[Location, str], None] = {}
     for (location, node), spec in kinds.items():
         if spec.wish:
@@ -41,8 +41,8 @@ def check_placing(batch: Batch, lab: Lab | None, slot_nodes: Collection[str]) ->
         if spec.testbed_input and node in slot_nodes:
             faults[location, f"the node '{node}' has slots, and `testbed_input` needs testbeds to name"] = None
     texts = {
-        (tuple(at), spec.node, spec.wish, *late): None
-        for spec, _, at in (batch.runs if lab and kinds else ())
+        (tuple(location), spec.node, spec.wish, *late): None
+        for spec, _, location in (batch.runs if lab and kinds else ())
         for late in spec.late_inputs.items()
         if spec.testbed_input
     }

@@ -174,7 +174,7 @@ def _placeholders_in(batch: Batch) -> Iterator[Placeholder]:
 def _check_nodes(batch: Batch, with_testbeds: set[str], with_slots: set[str]) -> None:
     known = with_testbeds | with_slots
     named = (run for run in batch.runs if ("node" in run.spec.inputs or run.spec.node) and "<<UN" not in run.spec.node)
-    for node, location, is_input in dict.fromkeys((s.node, tuple(at), "node" in s.inputs) for s, _, at in named):
+    for node, location, is_input in dict.fromkeys((s.node, tuple(place), "node" in s.inputs) for s, _, place in named):
         where = (*location, "inputs", "node") if is_input else (*location, "node")
         if node not in known:
             cause = f"the node '{node}' has neither testbeds nor slots, so its runs would wait for ever"

@@ -143,10 +143,12 @@ class Runs:
     def updates(self, cursor: str) -> tuple[list[Update], bool]:
         """What has changed since `cursor`, and whether the feed still reaches back that far."""
         updates = [
-            Update(at.decode(), int(entry[b"run"]), entry[b"name"].decode(), decode(entry[b"events"], list[Event]))
+            Update(
+                position.decode(), int(entry[b"run"]), entry[b"name"].decode(), decode(entry[b"events"], list[Event])
+            )
             if b"run" in entry
-            else Update(at.decode(), None, "", [])
-            for at, entry in self._redis.xrange(keys.CHANGES, min=cursor)
+            else Update(position.decode(), None, "", [])
+            for position, entry in self._redis.xrange(keys.CHANGES, min=cursor)
         ]
         unbroken = updates[0].cursor == cursor if updates else cursor == "0-0"
         return updates[1:] if unbroken else updates, unbroken

@@ -83,18 +83,18 @@ class Watching:
         self._redis.transaction(write, keys.WATCHER)
 
 
-def _record_past(pipe: Client, name: str, before: Machine | None, after: Machine, at: float) -> None:
+def _record_past(pipe: Client, name: str, before: Machine | None, after: Machine, now: float) -> None:
     earlier = before.reservation if before else None
-    if before and after.problem is None and (failed := before.time_unreachable(at)):
+    if before and after.problem is None and (failed := before.time_unreachable(now)):
         _add_span(pipe, Span(name, *failed, None))
     if earlier and earlier != after.reservation:
-        _add_span(pipe, Span(name, earlier.since, at, earlier.files))
+        _add_span(pipe, Span(name, earlier.since, now, earlier.files))
 
 
 def _stays_after(pipe: Client, observations: Sequence[Observation]) -> dict[int, list[Stay]]:
     changes = [change for observation in observations for change in changed_stays(*observation)]
     # The watcher repeats what it sees when it takes the lease, in case Redis has forgotten it.
-    present = [change for name, _, after, at in observations for change in changed_stays(name, None, after, at)]
+    present = [change for name, _, after, now in observations for change in changed_stays(name, None, after, now)]
     ids = list({github_id for github_id, _ in changes + present})
     stored = pipe.mget(map(keys.stays, ids)) if ids else []
     stays = {github_id: decode_optional(raw, list[Stay]) or [] for github_id, raw in zip(ids, stored, strict=True)}

@@ -70,9 +70,9 @@ def resend_requests(context: ServiceContext) -> None:
     store = context.store
     if store.control.backlog(Queue.REQUESTS):  # or copies would pile up while no worker takes them
         return
-    at = store.control.conditions()
+    conditions = store.control.conditions()
     for task_id, request in store.requests.unanswered().items():
-        if at.now - request.taken_at > at.policy.lease_time:
+        if conditions.now - request.taken_at > conditions.policy.lease_time:
             log.warning("%s (%s) has had no answer, and is sent again", request.task, task_id)
             app.send_task(request.task, kwargs=request.arguments, task_id=task_id)
 

@@ -42,13 +42,13 @@ class _Metrics(Collector):
         self._store = store
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
-        picture, at = overview(self._store), self._store.control.conditions()
+        picture, conditions = overview(self._store), self._store.control.conditions()
         yield from _of_runs(picture)
         yield from _of_testbeds(picture)
         yield from _of_times(picture)
         pulses = (([role], last) for role, last in self._store.notices.pulses().items())
         yield _gauge("last_pulse_timestamp_seconds", "When a role last did its part of a tick", ["role"], pulses)
-        blocks = (([scope], 1) for scope, block in at.blocks.items() if block.holds(at.now))
+        blocks = (([scope], 1) for scope, block in conditions.blocks.items() if block.holds(conditions.now))
         yield _gauge("dispatch_blocked", "Present while dispatch is paused", ["scope"], blocks)
         needs = [alert.needs_person for alert in picture.alerts]
         alerts = [(["true"], needs.count(True)), (["false"], needs.count(False))]
