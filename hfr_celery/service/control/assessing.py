@@ -20,11 +20,17 @@ from hfr_celery.store.transactions import ConflictError
 
 log = logging.getLogger(__name__)
 
+_AT_ONCE = 300  # runs in one transaction
+
 
 def assess(context: ServiceContext) -> None:
     with context.next_turn("assess") as is_needed:
-        while is_needed and not _try_to_assess(context):
-            pass
+        if not is_needed:
+            return
+        numbers = context.store.learning.unassessed()
+        for first in range(0, len(numbers) or 1, _AT_ONCE):  # brakes need tending even if no run has ended
+            while not _try_to_assess(context, numbers[first : first + _AT_ONCE]):
+                pass
 
 
 def pardon(store: Store, machine: str) -> None:
@@ -37,11 +43,10 @@ def pardon(store: Store, machine: str) -> None:
             return
 
 
-def _try_to_assess(context: ServiceContext) -> bool:
-    store = context.store
-    situation = StoredSituation(store)
+def _try_to_assess(context: ServiceContext, numbers: Sequence[int]) -> bool:
+    situation = StoredSituation(context.store)
     conditions = situation.conditions
-    look_again_at = assessment.assess(situation, situation.transaction.load(store.learning.unassessed()))
+    look_again_at = assessment.assess(situation, situation.transaction.load(numbers))
     try:
         changes = situation.transaction.commit(conditions)
     except ConflictError:
