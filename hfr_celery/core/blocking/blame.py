@@ -26,7 +26,7 @@ def assign(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
     of_machine = situation.streaks.get(machine_scope(spoiled.machine or ""))
     if brake := conditions.brake_on(spec):
         if streak := situation.streaks.get(brake.scope):
-            brakes.spoiled_within(conditions, brake, spec, streak)
+            brakes.spoiled_within(situation, brake, spec, streak)
         if spoiled.machine and of_machine and bad_machines.is_suspect(of_machine):
             _steer_trials_away(situation, spoiled, brake.strikes)
         return [spoiled]
@@ -89,7 +89,12 @@ def _works_elsewhere(situation: Situation, spoiled: Spoiled) -> bool:
 
 
 def _steer_trials_away(situation: Situation, spoiled: Spoiled, failed_trials: int) -> None:
-    """Jobs pick the first free machine, so a bad one would spoil every trial long after the wider fault has passed."""
+    """Jobs pick the first free machine, so a bad one would spoil every trial long after the wider fault has passed.
+
+    A machine that other runs are waiting for is left to them: they show whether it is bad.
+    """
+    if brakes.has_other_work(situation, spoiled.node):
+        return
     if spoiled.machine and bad_machines.has_stand_in(situation, spoiled.machine, spoiled.node):
         seconds = _TRIALS_HELD_FOR * brakes.wait_after(situation.conditions, failed_trials)
         bad_machines.hold(situation, spoiled.machine, "the next trial of a brake is to use another machine", seconds)

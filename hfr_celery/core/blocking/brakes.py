@@ -20,7 +20,7 @@ _LINKS = 3
 
 
 def put_on(situation: Situation, kind: BlockKind, spec: Spec, streak: Streak) -> None:
-    """It takes the place of any narrower brakes within it."""
+    """The new brake takes the place of any narrower ones within it."""
     conditions = situation.conditions
     brake = Block(kind, _reason(kind, spec, streak), conditions.now, subject=kind.brake_subject(spec))
     brake.node, brake.trial_at = _node_of(kind, spec), conditions.now + wait_after(conditions, 0)
@@ -35,14 +35,21 @@ def wait_after(conditions: Conditions, failed_trials: int) -> float:
     return min(conditions.policy.first_retry_wait * _GROWTH ** min(failed_trials, 200), LONGEST_RETRY_WAIT)
 
 
-def spoiled_within(conditions: Conditions, brake: Block, spec: Spec, streak: Streak) -> None:
+def spoiled_within(situation: Situation, brake: Block, spec: Spec, streak: Streak) -> None:
     """The streak of a brake that is on has grown, by its trial or by a run that had already started."""
-    latest = streak.attempts[-1]
+    conditions, latest = situation.conditions, streak.attempts[-1]
     changes: dict[str, object] = {"reason": _reason(brake.kind, spec, streak)}
     if latest.run == brake.trial and latest.cause is not None:
-        trial_at = latest.started_at + wait_after(conditions, brake.strikes + 1)
+        # A trial that outlasts its wait would be followed by the next at once, and keep the machine from other runs.
+        wait_from = conditions.now if has_other_work(situation, spec.node) else latest.started_at
+        trial_at = wait_from + wait_after(conditions, brake.strikes + 1)
         changes |= {"trial": None, "trial_at": trial_at, "strikes": brake.strikes + 1}
     conditions.change_block(brake, **changes)
+
+
+def has_other_work(situation: Situation, node: str) -> bool:
+    """Whether runs that no brake covers are waiting for the node."""
+    return any(run.spec.node == node and not situation.conditions.brake_on(run.spec) for run in situation.waiting())
 
 
 def tend(situation: Situation, earlier: dict[str, list[Spoiled]]) -> None:
@@ -74,8 +81,7 @@ def moments_to_look_again(situation: Situation) -> Iterator[float]:
 
 
 def _is_unfinished(run: Run | None) -> bool:
-    """A run without a result is finished only until its assessment has queued it again."""
-    return run is not None and (run.state is not State.FINISHED or bool(run.no_result and not run.excluded))
+    return run is not None and (run.state is not State.FINISHED or run.is_active)
 
 
 def _is_trial_due(brake: Block, streak: Streak, within: Sequence[Run], now: float) -> bool:
@@ -93,16 +99,19 @@ def _choose_trial(situation: Situation, streak: Streak, within: Sequence[Run]) -
     """A run that can start now, and is the least like those that failed, so that no narrower fault holds all up."""
     nodes = Counter(spoiled.node for spoiled in streak.attempts)
     jobs = Counter(spoiled.job for spoiled in streak.attempts)
+    spoiled_runs = streak.runs
+    campaigns = Counter(run.campaign for run in within if run.number in spoiled_runs)
     queued = [run for run in within if run.can_start]
-    has_room = {node: _has_room(situation, node) for node in {run.spec.node for run in queued}}
+    has_machine = {node: _has_free_machine(situation, node) for node in {run.spec.node for run in queued}}
 
-    def order(run: Run) -> tuple[bool, int, int]:
-        return not has_room[run.spec.node], nodes[run.spec.node], jobs[brake_scopes(run.spec)[0]]
+    def order(run: Run) -> tuple[bool, int, int, int]:
+        node = run.spec.node
+        return not has_machine[node], nodes[node], campaigns[run.campaign], jobs[brake_scopes(run.spec)[0]]
 
     return min(queued, key=order).number if queued else None
 
 
-def _has_room(situation: Situation, node: str) -> bool:
+def _has_free_machine(situation: Situation, node: str) -> bool:
     machines = situation.machines(node)
     return not machines or any(each.is_free and not situation.hold_on(name) for name, each in machines.items())
 

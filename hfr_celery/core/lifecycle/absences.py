@@ -58,7 +58,7 @@ def keep_room(run: Run, capacity: Capacity, conditions: Conditions) -> None:
 
 
 def still_in_progress(attempt: Attempt) -> None:
-    """GitHub has just said so. Only a real reservation keeps other jobs from picking the machine that it may be on."""
+    """For a job that GitHub has just shown in progress. Only a real reservation keeps other jobs off its machine."""
     attempt.reserves = attempt.reserves or bool(attempt.absence and attempt.claim)
 
 

@@ -7,7 +7,7 @@ from hfr_celery.core.blocking.blocks import brake_scopes
 from hfr_celery.core.blocking.situation import Situation
 from hfr_celery.core.blocking.streaks import Spoiled
 from hfr_celery.core.forecast.durations import Result, job_of, result_of
-from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, usual_time
+from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, Sample, usual_time
 from hfr_celery.core.lifecycle import results
 from hfr_celery.core.lifecycle.timing import tested_at_least, tested_at_most
 from hfr_celery.core.model.lab import is_hostless
@@ -15,7 +15,7 @@ from hfr_celery.core.model.runs import Attempt, Run, Spec, State
 
 
 def assess(situation: Situation, runs: Sequence[Run]) -> float | None:
-    """`runs` are those that need it. Returns when there will be more to do through the mere passing of time."""
+    """`runs` are those that need an assessment. Returns when the mere passing of time will bring more to do."""
     conditions = situation.conditions
     ended = [(run, attempt) for run in runs for attempt in run.attempts if attempt.can_be_assessed]
     for _, attempt in ended:
@@ -31,9 +31,11 @@ def assess(situation: Situation, runs: Sequence[Run]) -> float | None:
     spoiled = [(run, each) for run, attempt in judged if (each := _without_result(run, attempt))]
     spoiled += [(run, each) for run in runs for each in _given_back(situation, run, fresh)]
     witnesses = [(run, attempt) for run, attempt in ended if attempt.has_result]
+    earlier = {scope: streak.attempts for scope, streak in situation.streaks.items()}
     excused = _follow_streaks(situation, sorted(spoiled, key=lambda pair: pair[1].started_at), witnesses)
     for run in {run.number: run for run in (*excused, *(run for run, _ in spoiled))}.values():
         results.repeat_if_due(run, conditions.policy, conditions.now)
+    brakes.tend(situation, earlier)
     return min((moment for moment in brakes.moments_to_look_again(situation) if moment > conditions.now), default=None)
 
 
@@ -49,11 +51,10 @@ def _follow_streaks(
     situation: Situation, spoiled: Sequence[tuple[Run, Spoiled]], with_results: list[tuple[Run, Attempt]]
 ) -> list[Run]:
     """Returns the runs that have had an attempt excused."""
-    if not (spoiled or situation.streaks or situation.conditions.brakes):
+    if not (spoiled or situation.streaks):
         return []
     now, excused = situation.conditions.now, []
     witnesses = with_results + [(run, run.current) for run in situation.under_way() if run.current]
-    earlier = {scope: streak.attempts for scope, streak in situation.streaks.items()}
     streaks.end_streaks(situation.streaks, witnesses, now)
     for run, each in spoiled:
         blame.add(situation, run, each)
@@ -62,7 +63,6 @@ def _follow_streaks(
             if (its_run := situation.run(excuse.run)) and (attempt := its_run.attempt(excuse.hfr_id)):
                 results.excuse(its_run, attempt)
                 excused.append(its_run)
-    brakes.tend(situation, earlier)
     return excused
 
 
@@ -74,7 +74,7 @@ def _doubtful(
     for run, attempt in ended:
         under_way = _under_way(situation, run.spec, attempt) if results.is_in_question(run, attempt) else []
         tested = [result.tested or 0.0 for node, result in fresh if node == run.spec.node]
-        longest[run.spec.node] = max([longest.get(run.spec.node, 0.0), *under_way, *tested])
+        longest[run.spec.node] = max([longest.get(run.spec.node, 0.0), *(s.seconds for s in under_way), *tested])
     for node, seconds in longest.items():
         for run in situation.doubtful(node, results.longest_quick_failure(seconds, with_set_up=True)):
             if (earlier := run.deciding_attempt) and earlier.is_doubtful:
@@ -101,9 +101,9 @@ def _experience(situation: Situation, spec: Spec, attempt: Attempt, fresh: Seque
     )
 
 
-def _under_way(situation: Situation, spec: Spec, attempt: Attempt) -> list[float]:
+def _under_way(situation: Situation, spec: Spec, attempt: Attempt) -> list[Sample]:
     return [
-        tested_at_least(other, situation.conditions.now)
+        Sample(tested_at_least(other, situation.conditions.now), other.machine)
         for run in situation.under_way()
         if run.state is State.RUNNING and run.spec.node == spec.node and not run.spec.is_experiment
         if (other := run.current) and not other.absence and (other.machine is None or other.machine != attempt.machine)
@@ -121,7 +121,7 @@ def _without_result(run: Run, attempt: Attempt) -> Spoiled | None:
 
 
 def _given_back(situation: Situation, run: Run, fresh: Sequence[tuple[str, Result]]) -> Iterator[Spoiled]:
-    """The short stays that its job has followed with another."""
+    """The short stays after which the run's job went on to another."""
     for attempt in run.attempts:
         for stay in attempt.unassessed_stays:
             attempt.stays_assessed_until = stay.until or 0.0

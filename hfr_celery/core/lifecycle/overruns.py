@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.durations import Result, after_steps_of, job_of, usual_seconds
-from hfr_celery.core.forecast.usual_time import Experience, usual_time
+from hfr_celery.core.forecast.usual_time import own_time
 from hfr_celery.core.lifecycle.timing import began_testing_at
 from hfr_celery.core.model.runs import Run, Spec, StageName, State
 
@@ -43,7 +43,7 @@ def overrun_of(
 
 
 def _limit(spec: Spec, of_job: Sequence[Result], of_node: Sequence[Result]) -> tuple[float | None, float]:
-    if usual := usual_time(spec, Experience(of_job)).seconds:
+    if usual := own_time(spec, of_job).seconds:
         return usual, _FAR_BEYOND * usual
     longest = max((result.tested or 0.0 for result in of_node), default=0.0)
     return None, _BEYOND_THE_NODE * longest if longest and not spec.is_experiment else _UNKNOWN_RUN

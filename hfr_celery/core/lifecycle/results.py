@@ -18,7 +18,7 @@ OUTLASTING = 2  # a run has outlasted a failure once it has tested for so many t
 
 
 def is_in_question(run: Run, attempt: Attempt) -> bool:
-    """It failed or left no tests, and nothing has yet settled whether it has a result."""
+    """The attempt failed or left no tests, and nothing has yet settled whether it has a result."""
     if attempt.no_result or attempt.ended_at is None or attempt.verdict is Verdict.CANCEL:
         return False
     if attempt.collection and attempt.collection.state is Collected.READ:
@@ -31,7 +31,7 @@ def is_in_question(run: Run, attempt: Attempt) -> bool:
 
 
 def missed_every_testbed(attempt: Attempt, machines: Iterable[Machine]) -> bool:
-    """HFR saw each machine of its node for all of its time, and it was on none."""
+    """HFR saw each machine of the node for all of the attempt's time, and its job was on none."""
     sent_at, machines = attempt.sent_at, list(machines)
     if sent_at is None or attempt.stays or attempt.machine or not machines:
         return False
@@ -96,6 +96,6 @@ def _left_no_tests(run: Run, attempt: Attempt) -> bool:
 
 
 def _only_gave_machines_back(attempt: Attempt) -> bool:
-    """It came back again and again, and its last stay was no longer than those that it gave up."""
+    """The job came back again and again, and its last stay was no longer than those that it gave up."""
     seconds = [stay.seconds for stay in attempt.stays if stay.seconds is not None]
     return len(seconds) == len(attempt.stays) > 2 and seconds[-1] <= OUTLASTING * max(seconds[:-1])

@@ -146,7 +146,7 @@ def _conclude(run: Run, conclusion: Conclusion, now: float, reason: str) -> None
 def _end_attempt(run: Run, verdict: Verdict, now: float) -> Attempt:
     attempt = run.attempts[-1]
     attempt.ended_at, attempt.verdict, attempt.claim, attempt.etag = now, verdict, None, ""
-    attempt.reserves, attempt.absence, attempt.hurry_since = False, None, None
+    attempt.reserves, attempt.hurry_since = False, None
     attempt.is_unassessed = bool(attempt.sent_at is not None or run.spec.is_experiment)
     run.nr_of_runs += 1
     if attempt.machine is None and run.state is State.STARTED:

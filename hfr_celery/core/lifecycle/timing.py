@@ -2,14 +2,17 @@
 
 from datetime import datetime
 
-from hfr_celery.core.model.runs import Attempt, StageName, WorkflowRun
+from msgspec.structs import replace
+
+from hfr_celery.core.model.runs import AbsenceKind, Attempt, StageName, WorkflowRun
+from hfr_celery.core.model.stays import Stay
 
 _GITHUB_ROUNDING = 1  # its times are whole seconds
 LONGEST_SET_UP = 30 * 60  # a job that takes longer to reach its testbed has been waiting for something
 
 
 def began_testing_at(attempt: Attempt) -> float | None:
-    """When it was seen to reach the testbed that it is on, or was last on."""
+    """When the attempt was seen to reach the testbed that it is on, or was last on."""
     if stage := attempt.stages.get(StageName.EXPERIMENT):
         return stage.taken_at
     return attempt.stays[-1].since if attempt.stays else attempt.running_since
@@ -29,10 +32,11 @@ def tested_for(attempt: Attempt) -> float | None:
         return stage.ended_at - stage.taken_at if stage.ended_at is not None and stage.taken_at is not None else None
     if attempt.reserved_at is not None and attempt.github:
         return tested_at_most(attempt)
-    seen = [stay.seconds for stay in attempt.stays]
+    stays = _stays_as_tested(attempt)
+    seen = [stay.seconds for stay in stays]
     if seen and None not in seen:
         return max(filter(None, seen), default=0.0)
-    reported, last = _on_github(attempt.github), next(reversed(attempt.stays), None)
+    reported, last = _on_github(attempt.github), next(reversed(stays), None)
     if reported is None or last is None or not last.start_seen:
         return reported
     if last.seconds is not None:
@@ -60,9 +64,19 @@ def tested_at_most(attempt: Attempt) -> float:
     if attempt.reserved_at is not None:  # it had its testbed from the start, and perhaps waited for a runner
         start, end, seen_at = attempt.queued_until or start, attempt.released_at or end, attempt.running_since
         start = seen_at if seen_at is not None and seen_at - start <= _GITHUB_ROUNDING else start
-    stays = [(stay.until or end) - (stay.since if stay.start_seen else start) for stay in attempt.stays]
+    stays = [
+        (stay.until or end if stay.end_seen else end) - (stay.since if stay.start_seen else start)
+        for stay in _stays_as_tested(attempt)
+    ]
     seen, reported = max(stays, default=end - start), _on_github(attempt.github)
     return seen if reported is None else min(seen, reported + _GITHUB_ROUNDING)
+
+
+def _stays_as_tested(attempt: Attempt) -> list[Stay]:
+    """A job that has gone on without its reservation did not stop testing when that vanished."""
+    if attempt.stays and attempt.absence and attempt.absence.kind is AbsenceKind.MAY_BE_TESTING:
+        return [*attempt.stays[:-1], replace(attempt.stays[-1], end_seen=False)]
+    return attempt.stays
 
 
 def _on_github(run: WorkflowRun | None) -> float | None:

@@ -8,14 +8,16 @@ import pytest
 
 from hfr_celery.core.blocking.blocks import BlockKind
 from hfr_celery.core.forecast.durations import job_of
+from hfr_celery.core.lifecycle import operations
 from hfr_celery.core.lifecycle.overruns import lessons_needed, overrun_of
+from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
 from hfr_celery.core.model.no_results import Cause
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Run, Spec, State
+from hfr_celery.core.model.runs import Run, Spec, State, Stop, StopKind
 from tests.campaign_simulation.manager import Manager
-from tests.campaign_simulation.world import Pace, World
+from tests.campaign_simulation.world import Job, Pace, World
 
 MINUTE, HOUR = 60, 3600
 PACE = Pace(MINUTE, (120, 240), (3 * HOUR, 4 * HOUR), 10 * MINUTE, 180, (60, 120), 24 * HOUR)
@@ -29,13 +31,13 @@ class Release:
         self.world = World(random.Random(1), Lab(testbeds), set(), PACE)
         specs = [Spec(suite[0], "perf", "perf", "master", {"suite": suite}, **spec) for suite in suites]
         runs = [Run(number, spec, 5) for number, spec in enumerate(specs)]
-        self.fate = fate
+        self.fate, self.takes = fate, lambda run: None
         self.manager = Manager(self.world, policy or Policy(tick_interval=MINUTE), runs, self._make_job)
         self.memory, self.runs = self.manager.memory, runs
         self.holds, self.brakes, self.most_jobs = [], set(), 0
 
     def _make_job(self, run, hfr_id):
-        return self.world.add_job(run.spec.node, hfr_id, fate=self.fate(run))
+        return self.world.add_job(run.spec.node, hfr_id, self.takes(run), self.fate(run))
 
     def play(self, hours=None):
         """For so many hours, or to its end."""
@@ -201,6 +203,86 @@ def test_a_job_whose_reservation_vanishes_gets_no_second_job_beside_it():
         assert [other for other in release.world.live if other.machine == "lab:0"] == [job]
         release.play(hours=0.1)
     release.play().assert_each_run_has_one_result()
+
+
+@pytest.mark.parametrize("fate", ["success", "failure"])
+@pytest.mark.parametrize("out_of_sight", [0, 5 * MINUTE])
+def test_a_job_whose_reservation_vanishes_early_is_timed_to_its_end(fate, out_of_sight):
+    release = Release("a", suites("a", 2), lambda run: fate, estimate=3 * HOUR).play(hours=0.3)
+    release.world.reboot("lab:0", out_of_sight)
+    release.play().assert_each_run_has_one_result()
+    assert min(result.tested for result in release.memory.learned["a"]) > 2.9 * HOUR
+
+
+@pytest.mark.parametrize("lab", ["a", "aa"])
+@pytest.mark.parametrize("jobs", [1, 12])
+def test_one_hung_run_does_not_make_honest_failures_look_short(lab, jobs):
+    release = Release(lab, suites("a", jobs, 12 // jobs), lambda run: "failure")
+    release.takes = lambda run: 5 * HOUR if run.number == 4 else 40 * MINUTE
+    release.play().assert_each_run_has_one_result()
+    assert (release.holds, release.brakes) == ([], set())
+
+
+def test_hours_of_testing_are_never_repeated_on_a_guess():
+    release = Release("aa", suites("a", 1, 6), lambda run: "failure")
+    release.takes = lambda run: 20 * HOUR if run.number < 3 else 2 * HOUR
+    release.play().assert_each_run_has_one_result()
+
+
+def test_the_trials_of_a_broken_job_leave_the_machines_to_the_other_runs():
+    release = Release("aa", ["a-broken"] * 6 + suites("a", 12), estimate=3 * HOUR)
+    release.world.pace = PACE._replace(early_failure=10 * MINUTE)
+    release.fate = lambda run: "failure" if run.number < 6 else "success"
+    release.takes = lambda run: 10 * MINUTE if run.number < 6 else 3 * HOUR
+    release.play(hours=21)
+    assert release.brakes == {BlockKind.JOB_BRAKE}
+    assert all(run.has_result for run in release.runs[6:])
+
+
+def test_a_brake_ends_when_its_runs_are_cancelled_even_if_one_fails_before_its_cancel():
+    release = Release("aa", suites("a", 4), lambda run: "lost runners").play(hours=1)
+    while not (trials := [run for run in release.runs if run.current and run.current.github]):
+        release.play(hours=0.01)
+    trials[0].current.stop = Stop(StopKind.OPERATOR, "cancelled", asked_at=release.world.now, accepted=True)
+    for run in release.runs:
+        release.memory.update(run.number, operations.cancel)
+    release.play()
+    assert trials[0].no_result
+    assert not release.memory.conditions().brakes
+
+
+@pytest.fixture
+def without_annotations(monkeypatch):
+    monkeypatch.setattr(Job, "ending", lambda job: JobEnding("test", seconds=job.ended_at - job.created_at))
+
+
+@pytest.mark.usefixtures("without_annotations")
+def test_an_unknown_time_limit_is_recognised_when_it_strikes_again():
+    release = Release("a", suites("a", 1), lambda run: "time-outs", Policy(MINUTE, re_run_canceled=True))
+    release.takes = lambda run: 8 * HOUR
+    [run] = release.play().runs
+    assert (len(run.attempts), run.no_result.cause) == (2, Cause.TIMED_OUT)
+
+
+@pytest.mark.usefixtures("without_annotations")
+@pytest.mark.parametrize("count", [5, 6])
+def test_runs_that_were_braked_for_cancelling_each_other_are_repeated_to_the_last(count):
+    def cancel_the_others(run):
+        for job in list(release.world.live):
+            release.world.cancel(job, force=True)
+        return "success"
+
+    release = Release("aa", suites("a", count), cancel_the_others)
+    release.play().assert_each_run_has_one_result()
+    assert release.brakes
+
+
+def test_a_job_that_timed_out_through_waiting_for_a_testbed_runs_again():
+    release = Release("a", suites("a", 1), lambda run: "success" if len(run.attempts) > 1 else "time-outs")
+    release.play(hours=0.02).world.reservations["lab:0"] = ("somebody",)
+    release.play(hours=4).world.reservations.clear()
+    release.play().assert_each_run_has_one_result()
+    assert release.runs[0].attempts[0].no_result.cause is Cause.TIMED_OUT
 
 
 def test_a_time_out_is_named_and_not_repeated():
