@@ -110,8 +110,8 @@ def check_machines(manager):
             assert run.current.claim in run.wish.allowed(world.lab, run.spec.node), "a wish is ignored"
     assert len(set(users)) == len(users), "a machine is used by two"
     while manager.removed:
-        file = manager.removed.pop()
-        for job in (job for job in world.live if job.given and job.file == file and not job.has_released):
+        removed = manager.removed.pop()
+        for job in (job for job in world.live if (job.given, job.file) == removed and not job.has_released):
             is_past_limit = world.now - job.created_at >= world.pace.time_limit
             assert is_past_limit or is_unprotected(manager, job), "a reservation is removed under a live job"
 

@@ -182,5 +182,5 @@ class Manager:
                 reservations.setdefault(name, (due.file,))
             elif due and reservations.get(name) == due.files:
                 del reservations[name]
-                self.removed.append(due.files[0])
+                self.removed.append((name, due.files[0]))
         self._watch()

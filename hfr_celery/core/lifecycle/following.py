@@ -92,6 +92,8 @@ def denied(run: Run, attempt: Attempt, conditions: Conditions) -> None:
     if conditions.now - (attempt.sent_at or attempt.started_at) >= conditions.policy.settle_time:
         attempt.denials += 1
     if attempt.denials > conditions.policy.max_denials:
+        if not attempt.was_seen and assigned.keeps_machine(attempt, conditions.now - (attempt.sent_at or 0)):
+            return  # GitHub has promised a run that it has yet to show
         attempt.is_dead = True
         if attempt.accepted and not attempt.was_seen:
             failures.run_was_lost(conditions)

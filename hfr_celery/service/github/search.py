@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from functools import partial
-from math import inf
 
 from hfr_celery.core.lifecycle import dispatching, following
 from hfr_celery.core.model.runs import WorkflowRun
@@ -27,7 +26,7 @@ def search(context: ServiceContext) -> None:
     if conditions.github_block or not sought:
         return
     try:
-        found, youngest = _scan(context, sought, max(age for _, age in sought.values()))
+        found, ages = _scan(context, sought, max(age for _, age in sought.values()))
     except availability.FAILURES as error:
         if availability.note_failure(context, error):
             for hfr_id, (run, _) in sought.items():
@@ -35,7 +34,9 @@ def search(context: ServiceContext) -> None:
         return
     for hfr_id, (run, age) in sought.items():
         route = store.control.route(run.spec.route_key)
-        may_be_untitled = bool(route and youngest.get(route.first_title, inf) <= age + _ROUNDING)
+        # Only a run that was made about then can be this one. Later ones have no title for a while either.
+        untitled = ages.get(route.first_title, ()) if route else ()
+        may_be_untitled = any(age - conditions.policy.settle_time <= other <= age + _ROUNDING for other in untitled)
         rule = (
             partial(dispatching.found, made=found[hfr_id])
             if hfr_id in found
@@ -50,13 +51,13 @@ def search(context: ServiceContext) -> None:
 
 def _scan(
     context: ServiceContext, hfr_ids: Collection[str], seconds: float
-) -> tuple[dict[str, WorkflowRun], dict[str | None, float]]:
-    """The runs whose titles show these ids, and the age of the youngest run with each title."""
+) -> tuple[dict[str, WorkflowRun], dict[str | None, list[float]]]:
+    """The runs whose titles show these ids, and the ages of the runs with each title."""
     found: dict[str, WorkflowRun] = {}
-    youngest: dict[str | None, float] = {}
+    ages: dict[str | None, list[float]] = {}
     for run, age in context.github.runs_of_last(seconds):
-        youngest.setdefault(run.display_title, age)
+        ages.setdefault(run.display_title, []).append(age)
         found |= {hfr_id: run for hfr_id in hfr_ids if hfr_id in (run.display_title or "")}
         if len(found) == len(hfr_ids):
             break
-    return found, youngest
+    return found, ages

@@ -53,6 +53,17 @@ def test_changes_to_a_run_show_in_the_list(engine, api):
         assert api.read("/api/runs")["runs"][0][key] == value
 
 
+def test_a_retry_can_name_testbeds_only_where_hfr_picks_them(engine, api):
+    engine.submit(entry())
+    api.change("/api/runs/1/cancel")
+    refusal = api.change("/api/runs/1/retry", avoid=["any"])
+    assert (refusal.status_code < 400, "picks its own testbed" in refusal.text, engine.run().state) == (
+        False,
+        True,
+        "finished",
+    )
+
+
 def test_the_list_catches_up_with_submissions_and_with_more_changes_than_the_feed_holds(engine, api):
     engine.submit(entry())
     assert numbers(api) == [1]
