@@ -1,5 +1,7 @@
 """A release manager's week, through the real commands and workers."""
 
+import pytest
+
 from hfr_celery.simulator import Fate
 from tests.sites import entry, plan, suites
 from tests.waiting import wait_until
@@ -31,6 +33,7 @@ def on_machine(site, place):
     return site.lab.jobs.dispatched[place]
 
 
+@pytest.mark.timeout(480)  # it starts a dozen commands
 def test_a_week_with_a_failed_gate_a_re_spin_a_kill_a_second_branch_and_a_top_up(make_site):
     site = make_site(lab={"fate": Fate.HELD}, require_results=False)  # its failures take no time
 
