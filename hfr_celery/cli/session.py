@@ -34,6 +34,7 @@ from hfr_celery.service.commands import admission, operating
 from hfr_celery.service.control import scheduler
 from hfr_celery.service.monitor import notifications
 from hfr_celery.service.monitor.exporting import export_paths
+from hfr_celery.service.queries.alerts import without_automatic_holds
 from hfr_celery.service.queries.campaigns import CampaignReader, LiveCampaign, find_campaign, read_campaign
 from hfr_celery.service.queries.overview import overview
 
@@ -209,8 +210,9 @@ def _sum_up(supervisor: Supervisor, name: str) -> int:
     context = supervisor.context
     notifications.notify(context, wait=30)
     picture, exports = overview(context.store, chosen=[read_campaign(context, name)]), export_paths(context)
+    alerts = without_automatic_holds(picture.alerts, picture.testbeds)
     with suppress(OSError):
-        print_lines(["", *display.node_table(picture), "", *map(display.alert_line, picture.alerts)])
+        print_lines(["", *display.node_table(picture), "", *map(display.alert_line, alerts)])
         print_lines([display.headline(picture)])
         say(f"Exports: {', '.join(str(path.absolute()) for path in exports)}")
     return int(picture.verdict.is_bad)

@@ -12,6 +12,7 @@ from hfr_celery.core.campaigns.gates import Gates, GateState
 from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState
 from hfr_celery.core.lifecycle import assigned
 from hfr_celery.core.model.campaigns import PAUSED, Campaign, Tally
+from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.machines import OWN_PREFIX, Problem, TestbedStatus
 from hfr_celery.core.model.runs import Attempt, Run, State
@@ -111,9 +112,7 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
             continue  # a routine check is no news, and a failed one has an alert of its own
         if hold and hold.granted_at is not None:
             text = f"{name} is {wording.hold(hold)}"
-            yield Alert(
-                f"hold {testbed.machine} {hold.since}", text, False, notify=hold.is_persons or not conditions.brakes
-            )
+            yield Alert(_hold_key(testbed.machine, hold), text, False, notify=hold.is_persons or not conditions.brakes)
         if hold and hold.is_persons and (hold.granted_at is not None or testbed.problem_kind):
             continue  # its holder may switch it off, or keep it for days
         if testbed.problem_kind is Problem.UNREACHABLE:
@@ -137,6 +136,16 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
             advice = f"if that is dead, run `hfr testbed release {name}`"
             text = f"{name} has been reserved for {wording.span(age)} by {holder}; {advice}"
             yield Alert(f"stale {testbed.machine}", text, True, True)
+
+
+def without_automatic_holds(alerts: Sequence[Alert], testbeds: Sequence[TestbedView]) -> list[Alert]:
+    """For the last words of `hfr run`, which removes those holds as it ends."""
+    keys = {_hold_key(each.machine, each.hold) for each in testbeds if each.hold and each.hold.is_automatic}
+    return [alert for alert in alerts if alert.key not in keys]
+
+
+def _hold_key(machine: str, hold: Hold) -> str:
+    return f"hold {machine} {hold.since}"
 
 
 def of_runs(active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:

@@ -4,6 +4,7 @@ from hfr_celery.core.model.holds import Hold, HoldPhase
 from hfr_celery.core.model.machines import Problem
 from hfr_celery.errors import InputError
 from hfr_celery.service.commands import holding
+from hfr_celery.service.queries.alerts import without_automatic_holds
 from hfr_celery.service.queries.overview import overview
 from hfr_celery.simulator import Fate
 from tests.sites import entry, suites
@@ -32,6 +33,16 @@ def test_a_hold_for_a_node_takes_the_first_machine_that_is_freed_and_counts_from
     assert len(engine.lab.jobs.dispatched) == 2
     jobs[SECOND].finish("success")
     assert engine.landed(2).testbed == SECOND
+
+
+def test_the_last_words_of_a_run_name_only_the_holds_that_outlast_it(make_engine):
+    engine = make_engine(TWO).start()
+    held(engine, SECOND, 1, by="alice")
+    engine.store.orders.hold(engine.testbed().machine, Hold("bad", 0, is_automatic=True))
+    engine.alert("is held: bad")
+    picture = overview(engine.store)
+    told = [alert.text for alert in without_automatic_holds(picture.alerts, picture.testbeds) if "held" in alert.text]
+    assert told == [f"{SECOND} is held by alice: new NIC"]
 
 
 def test_a_second_hold_replaces_the_first_only_when_told_to(make_engine):
