@@ -43,9 +43,10 @@ def hint(task: Task, *, visible: bool = False, one_at_a_time: bool = False) -> C
             except (RedisError, OperationalError) as error:
                 log.warning("%s is left to the next tick, as Redis failed: %s", task, error)
                 return None
-            except DecodeError:
+            except DecodeError as error:
                 if not recovery.report_broken_record(context):
                     raise
+                log.warning("%s is left to the next tick, as a record cannot be read: %s", task, error)
                 return None
             finally:
                 if task in _ON_EVERY_TICK:

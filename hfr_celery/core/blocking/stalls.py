@@ -20,6 +20,7 @@ class Stall(Record):
 class Workload(NamedTuple):
     active: Sequence[Run]
     queues: Sequence[RunQueue]  # those that have runs whose turn may come
+    startable: set[str]  # the nodes with a run that would start now on a free machine
     machines: Mapping[str, Machine]
     held: set[str]
     is_write_booked: bool  # a request to GitHub is waiting for its turn at the write pace
@@ -52,7 +53,7 @@ def _of_active(workload: Workload, conditions: Conditions) -> Iterator[tuple[str
 
 
 def _of_queued(workload: Workload, conditions: Conditions) -> Iterator[tuple[str, str]]:
-    """Waiting for the operator's pause or hold, or for somebody else's job, is no stall."""
+    """Waiting for the operator's pause, hold or quiet window, or for somebody else's job, is no stall."""
     lab, busy = conditions.lab, {run.spec.node for run in workload.active}
     for queue in workload.queues:
         node, block = queue.node, conditions.start_block(queue.node, queue.workflow_ref)
@@ -61,7 +62,9 @@ def _of_queued(workload: Workload, conditions: Conditions) -> Iterator[tuple[str
         block = block or conditions.brakes_all(node, queue.workflow_ref)
         names = lab.machines_of(node)
         machines = [workload.machines[name] for name in names if name not in workload.held]
-        if not block and (conditions.slots_of(node) or any(machine.is_free for machine in machines)):
+        free = [machine.is_free for machine in machines]
+        has_machine = any(free) if queue.wish is None else sum(free) == len(names) > 0
+        if not block and node in workload.startable and (conditions.slots_of(node) or has_machine):
             yield f"start {node}", f"{node or 'a slot'} is free for a queued run, and none is started"
         elif block and not busy:
             yield "blocked", f"no run can start: {block.reason}"

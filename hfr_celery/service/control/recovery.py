@@ -88,14 +88,14 @@ def report_damage(context: ServiceContext) -> None:
 
 
 def report_broken_record(context: ServiceContext) -> bool:
-    """Returns whether some run's record cannot be read."""
+    """Returns whether some run's record cannot be read, or may have been one that has just been repaired."""
     try:
         for _ in context.store.runs.all(context.store.campaigns.live()):
             pass
     except DecodeError:
         report_damage(context)
         return True
-    return False
+    return bool(context.store.doubts.current() or context.store.doubts.last_loss())
 
 
 def unknown_dispatches(context: ServiceContext, since: float) -> tuple[dict[str, Dispatch], dict[str, float]]:

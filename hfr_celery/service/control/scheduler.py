@@ -105,9 +105,9 @@ def _fill_machines(
     capacity = scheduling.settle_claims(pool, conditions)
     free = {node: len(list(islice(capacity.unclaimed(node), scheduling.MOST_STARTS))) for node in nodes}
     candidates = candidates_for(store, free, conditions)
-    placed = transaction.load(candidate.number for candidate in candidates if candidate.is_placed)
-    if len(placed) < sum(candidate.is_placed for candidate in candidates):
-        raise ConflictError
+    placed = transaction.load(wished := [candidate.number for candidate in candidates if candidate.is_placed])
+    if len(placed) < len(wished):
+        raise _UnstartableError(min(set(wished) - {run.number for run in placed}))
     picker = Picker(lab, pool.is_usable, placed, store.runs.visits(placed) if placed else ())
     scheduling.start_runs(
         capacity,

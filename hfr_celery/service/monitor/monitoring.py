@@ -5,6 +5,7 @@ import zlib
 from hfr_celery.core.blocking import stalls
 from hfr_celery.service.campaigns import keeping
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control.candidates import candidates_for
 from hfr_celery.service.monitor import notifications
 from hfr_celery.service.queries import forecasting
 
@@ -26,9 +27,12 @@ def monitor(context: ServiceContext) -> None:
 def _note_stalls(context: ServiceContext) -> None:
     store = context.store
     conditions, earlier = store.control.conditions(), store.notices.stalls()
+    queues = list(store.runs.lengths(store.runs.open_queues()))
+    candidates = candidates_for(store, {queue.node: 1 for queue in queues}, conditions)
     workload = stalls.Workload(
         active=list(store.runs.each(store.runs.active())),
-        queues=list(store.runs.lengths(store.runs.open_queues())),
+        queues=queues,
+        startable={candidate.node for candidate in candidates},
         machines=store.lab.machines(conditions.lab.on_machine),
         held=set(store.orders.holds()),
         is_write_booked=store.control.is_write_booked(),

@@ -24,8 +24,11 @@ def started(*stages):
     return run
 
 
-def after_an_hour(*, machine=FREE, active=(), block=None, held=(), is_write_booked=False):
-    workload, known = stalls.Workload(active, [QUEUE], {MACHINE: machine}, set(held), is_write_booked), {}
+def after_an_hour(*, machine=FREE, active=(), block=None, held=(), startable=("2n-icx",), is_write_booked=False):
+    workload, known = (
+        stalls.Workload(active, [QUEUE], set(startable), {MACHINE: machine}, set(held), is_write_booked),
+        {},
+    )
     for now in range(0, 3600, 30):
         conditions = Conditions(now, Policy(), {block.value: Block(block, "why", 0)} if block else {}, now, lab=LAB)
         known = stalls.stalls(known, workload, conditions)
@@ -53,6 +56,7 @@ def test_these_are_stalls(situation, words):
     [
         {"machine": TAKEN},
         {"held": [MACHINE]},
+        {"startable": ()},
         {"block": BlockKind.PAUSE},
         {"active": [started()], "is_write_booked": True},
     ],
