@@ -24,7 +24,8 @@ def look_out(context: ServiceContext) -> None:
     if not runs or conditions.github_block or store.control.is_busy(_NO_ETAGS):
         return
     pause = lookout.round_time(runs)
-    if not store.control.once_per("look out", 0.9 * pause):  # whoever had the turn sets off the next round
+    if not store.control.once_per("look out", 0.9 * pause):
+        context.send_after(pause / 4, Task.LOOK_OUT)  # this early call may have taken the place of the next round's
         return
     context.send_after(pause, Task.LOOK_OUT)
     with context.entering("look out", _ROUNDS_AT_ONCE) as entered:

@@ -42,7 +42,9 @@ def assert_undisturbed(engine):
 
 @pytest.mark.parametrize("count", [1, 12])
 def test_an_end_is_noticed_without_a_tick_and_waiting_costs_no_quota(make_assigned, count):
-    engine = make_assigned(ONE * count, **NO_TICKS).start(workflows=perf(entry(suite=suites(count + 1))))
+    engine = make_assigned(ONE * count, **NO_TICKS)
+    engine.store.control.once_per("look out", 2)  # as if another worker had just had the turn, and then died
+    engine.start(workflows=perf(entry(suite=suites(count + 1))))
     wait_until(lambda: [run.state for run in engine.runs()].count("running") == count)
     github = engine.lab.github
     calls, charged = len(github.calls), github.charged_reads
@@ -106,6 +108,18 @@ def test_a_dispatch_without_a_clear_answer_neither_evicts_nor_strands(make_assig
     engine.lab.github.faults.fail_next_dispatch(502, "Server Error", makes_run=makes_run)
     assert_undisturbed(engine.start(workflows=perf(entry(suite=suites(2)))))
     assert len(engine.lab.jobs.dispatched) == 2
+
+
+def test_a_later_run_without_a_title_does_not_keep_a_lost_dispatchs_machine(make_assigned):
+    engine = make_assigned(fate=Fate.PASSES, settle_time=2)
+    faults = engine.lab.github.faults
+    faults.title_delay = 600
+    faults.fail_next_dispatch(502, "Server Error", makes_run=False)
+    engine.start(workflows=perf(entry()))
+    sent_at = wait_until(lambda: next((attempt.sent_at for attempt in engine.run().all_attempts()), None))
+    wait_until(lambda: engine.store.control.now() > sent_at + 3.3)
+    engine.lab.jobs.dispatch(Workflow(testbed_input="testbed"), "master", inputs(testbed="elsewhere"))
+    assert engine.finish()[0].has_result
 
 
 def test_only_the_operator_frees_the_machine_of_a_job_that_cannot_be_stopped(make_assigned):
