@@ -1,6 +1,5 @@
 """Puts the routes, the page and the guard together."""
 
-import math
 from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
@@ -21,7 +20,7 @@ _STATIC = Path(__file__).with_name("static")
 def make_app(board: Board, token: str, *, on_loopback: bool) -> FastAPI:
     # FastAPI's own description is served below with the answers' schemas; its viewers would load from a CDN.
     app = FastAPI(openapi_url=None)
-    app.state.board, app.state.status_read_at = board, -math.inf
+    app.state.board = board
     for module in (lab, campaigns, runs, findings, downloads, step_logs, health_checks, monitoring):
         app.include_router(module.router, responses=answers.REFUSALS)
 

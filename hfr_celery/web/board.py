@@ -1,5 +1,6 @@
 """What the board's requests share: the store, the runs in memory, and the latest forecast and timeline."""
 
+import math
 import threading
 import time
 from collections.abc import Sequence
@@ -41,6 +42,7 @@ class Board:
         self.context, self.store, self.run_cache = context, context.store, RunCache(context.store)
         self.job_reader = JobReader(context.environment.state_dir)
         self.past_findings = PastFindings(context, self.job_reader)
+        self.end_awaited_at = -math.inf  # when a page last asked that has yet to show its campaign's end
         self._latest: Projection | None = None
         self._fresh_until = 0.0
         self._making: Future[None] | None = None
@@ -92,6 +94,8 @@ class Board:
 
 def _board(request: Request) -> Board:
     board: Board = request.app.state.board
+    if "hfr-awaits-end" in request.headers:
+        board.end_awaited_at = time.monotonic()
     board.store.check_format()  # Redis may have come back empty, or a later HFR may have taken it over
     return board
 

@@ -1,10 +1,9 @@
 """The API's routes for the campaign as a whole and for the machines."""
 
-import time
 from typing import Annotated
 
 import msgspec
-from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Response
 from msgspec import Struct
 from pydantic import Field
 
@@ -94,8 +93,7 @@ TestbedOrNode = Annotated[str, Depends(_testbed_or_node)]
 
 
 @router.get("/status", responses=answers.of(Overview))
-def show_status(board: TheBoard, chosen: Chosen, request: Request) -> Response:
-    request.app.state.status_read_at = time.monotonic()
+def show_status(board: TheBoard, chosen: Chosen) -> Response:
     return answers.json(overview(board.store, chosen=chosen))
 
 

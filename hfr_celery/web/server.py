@@ -8,7 +8,6 @@ import time
 from contextlib import suppress
 
 import uvicorn
-from fastapi import FastAPI
 from redis import RedisError
 
 from hfr_celery.config import credentials
@@ -24,20 +23,23 @@ from hfr_celery.web.guard import is_loopback
 # A request waits this long after each of its calls to Redis while another thread works out the forecast.
 _THREAD_TURN = 0.0002
 _SECONDS_TO_STOP = 1
-_LAST_LOOK = 5  # seconds in which every open page asks again, even in a hidden tab
+_PAGE_SILENCE = 8  # seconds after which a page that asks every two is taken to be closed, or to have all it needs
+_LONGEST_FAREWELL = 15  # less than the supervisor waits
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config, app: FastAPI) -> None:
+    def __init__(self, config: uvicorn.Config, board: Board) -> None:
         super().__init__(config)
-        self._app = app
+        self._board = board
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         """`hfr run` stops as soon as its campaign ends. Pages that are open get the time to show that end."""
-        state = self._app.state
+        board, latest = self._board, time.monotonic() + _LONGEST_FAREWELL
         with suppress(RedisError):
-            if time.monotonic() - state.status_read_at < _LAST_LOOK and finishing.is_finished(state.board.store):
-                await asyncio.sleep(_LAST_LOOK)
+            while (left := min(board.end_awaited_at + _PAGE_SILENCE, latest) - time.monotonic()) > 0:
+                if not finishing.is_finished(board.store):
+                    break
+                await asyncio.sleep(left)
         await super().shutdown(sockets)
 
 
@@ -59,7 +61,7 @@ def serve() -> None:
             ws="none",
             timeout_graceful_shutdown=_SECONDS_TO_STOP,
         )
-        _Server(config, app).run([listener])
+        _Server(config, board).run([listener])
 
 
 def _listen(host: str, port: str) -> socket.socket:

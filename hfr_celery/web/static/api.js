@@ -20,8 +20,12 @@ export const hasToken = () => sessionStorage.getItem(TOKEN_KEY) !== null;
 export const setToken = (token) =>
   sessionStorage.setItem(TOKEN_KEY, String.fromCharCode(...new TextEncoder().encode(token.trim())));
 
+// A board that is told to stop goes on answering while a page has yet to show its campaign's end.
+let awaitsEnd = true;
+export const setEndShown = (isShown) => (awaitsEnd = !isShown);
+
 export async function request(method, path, body, signal) {
-  const headers = {};
+  const headers = awaitsEnd ? { "HFR-Awaits-End": "1" } : {};
   if (hasToken()) headers.Authorization = `Bearer ${sessionStorage.getItem(TOKEN_KEY)}`;
   if (body) headers["Content-Type"] = "application/json";
   const url = new URL(`api/${path}`, location);

@@ -3,7 +3,7 @@
 import { askForToken } from "./actions.js";
 import { choose, chosen, showChosen } from "./address.js";
 import { alertList, dispatchControls } from "./alerts.js";
-import { hasToken, read } from "./api.js";
+import { hasToken, read, setEndShown } from "./api.js";
 import { showCampaignChoices } from "./campaigns.js";
 import { checkPage } from "./check.js";
 import { onClicks } from "./clicks.js";
@@ -92,6 +92,7 @@ async function showAll() {
   show(byId("controls"), dispatchControls(status));
   switchTo(view);
   shownStatus = status;
+  setEndShown(status.finished);
 }
 
 let boardScroll = 0;
