@@ -103,7 +103,7 @@ def test_each_pause_is_ended_by_itself_and_a_queued_run_is_offered_no_re_run(eng
     expect(page.locator("#notice")).to_have_text(
         "Resumed dispatch on all nodes. Still paused: dispatch on 2n-icx, 1 run."
     )
-    page.get_by_text("2 alerts").click()
+    page.locator("#alerts summary").click()
     page.locator("#alerts li", has_text="paused 2n-icx").get_by_role("button").click()
     expect(page.locator("#notice")).to_have_text("Resumed dispatch on 2n-icx. Still paused: 1 run.")
     button(page, "Cancel").click()

@@ -23,9 +23,9 @@ def give_token(page, token):
 
 
 def test_the_page_follows_a_campaign_to_its_end(make_site, page):
-    site, (port,) = make_site(lab={"fate": Fate.HELD}), free_ports(1)
+    site, (port,) = make_site(lab={"fate": Fate.HELD}, require_results=False), free_ports(1)
     site.plan(entry(suite=suites(2), estimate=60))
-    site.start("run", "--port", port)
+    hfr = site.start("run", "--port", port)
     wait_until(lambda: get(port, "/"))
     page.goto(f"http://127.0.0.1:{port}/")
     summary, machines = page.locator("#summary"), page.locator("#machines")
@@ -47,6 +47,7 @@ def test_the_page_follows_a_campaign_to_its_end(make_site, page):
     expect(page.locator("#connection")).to_have_text("Live")
 
     site.lab.jobs.dispatched[1].finish("success")
+    assert hfr.wait() == 1
     expect(page.get_by_role("alert")).to_contain_text("The campaign has finished, and HFR has stopped")
     expect(summary).to_contain_text("2 of 2 runs finished")
 
