@@ -7,7 +7,8 @@ from benchmarks.measuring import Figure
 from benchmarks.workloads import LAB, RELEASE_SIZE, nodes_of
 from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from tests.campaign_simulation.manager import Manager
 from tests.campaign_simulation.world import Pace, World
 

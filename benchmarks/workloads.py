@@ -5,7 +5,7 @@ import time
 from contextlib import contextmanager
 
 from hfr_celery.core.lifecycle import dispatching, following, states
-from hfr_celery.core.model.runs import WorkflowRun
+from hfr_celery.core.model.attempts import WorkflowRun
 from hfr_celery.core.model.stays import Stay
 from hfr_celery.simulator import Fate
 from tests.sites import NAME, entry, free_ports, open_site, suites

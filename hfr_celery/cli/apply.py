@@ -14,7 +14,7 @@ from hfr_celery.cli.output import confirm, plain, print_json, print_lines, say, 
 
 if TYPE_CHECKING:
     from hfr_celery.core.campaigns.applying import Edit
-    from hfr_celery.core.model.runs import Spec
+    from hfr_celery.core.model.specs import Spec
     from hfr_celery.service.campaigns.applying import Preview
 
 _LISTED = 8  # lines under each heading

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from hfr_celery.config.settings import Settings
     from hfr_celery.config.steps import Step
     from hfr_celery.core.model.host_keys import Pins
-    from hfr_celery.steps.job import Job, Outcome
+    from hfr_celery.steps.job import StepJob, StepsOutcome
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -49,7 +49,7 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
     from hfr_celery.config.environment import Environment
     from hfr_celery.config.settings import default_settings, settings_if_any
     from hfr_celery.core.templating.expansion import descriptor_variables
-    from hfr_celery.steps.job import Job
+    from hfr_celery.steps.job import StepJob
 
     environment = Environment.read()
     settings = settings_if_any(environment.config_path) or default_settings()
@@ -76,7 +76,7 @@ def exec_command(files: Sequence[Path], descriptor_file: Path | None, params: Se
     with tempfile.TemporaryDirectory(prefix="hfr-", ignore_cleanup_errors=True) as temp_folder:
         variables = descriptor_variables(descriptor.application, descriptor.reservation_time, values)
         variables |= {"ExecutionId": execution_id, "TempFolder": temp_folder, "SliceId": None, "DeployedSliceId": None}
-        job = Job(
+        job = StepJob(
             variables=variables,
             params=values,
             settings=settings,
@@ -103,7 +103,7 @@ def _chosen_steps(files: list[Path], descriptor: "Descriptor", settings: "Settin
     return given if files and descriptor.automated else Library(Path(settings.dir_testcases)).steps_for(descriptor)
 
 
-def _execute_until_signalled(steps: list["Step"], job: "Job") -> "Outcome":
+def _execute_until_signalled(steps: list["Step"], job: "StepJob") -> "StepsOutcome":
     from hfr_celery.steps.engine import execute
 
     def stop(number: int, _: object) -> None:
@@ -119,7 +119,7 @@ def _execute_until_signalled(steps: list["Step"], job: "Job") -> "Outcome":
             signal.signal(number, handler)
 
 
-def _report(outcome: "Outcome", log: Callable[[str], None]) -> None:
+def _report(outcome: "StepsOutcome", log: Callable[[str], None]) -> None:
     for file in outcome.files:
         log(f"Gathered: {file}")
     log(f"Verdict: {outcome.verdict}" + (" (aborted)" if outcome.aborted else ""))

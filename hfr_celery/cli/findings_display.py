@@ -9,7 +9,7 @@ from hfr_celery import wording
 from hfr_celery.cli.output import plain, table
 from hfr_celery.core.findings.comparison import DurationMove, Pair
 from hfr_celery.core.findings.judging import Finding
-from hfr_celery.core.findings.rows import Change, ComparedRow, Group, JobTests, Row, grouped
+from hfr_celery.core.findings.rows import ComparedRow, FindingChange, Group, JobTests, Row, grouped
 from hfr_celery.core.findings.sign_off import Gap
 from hfr_celery.exports import phrases
 
@@ -53,11 +53,11 @@ def row_table(rows: Sequence[Row]) -> list[str]:
         ]
         for row in rows
     )
-    return table(["Change", *heading] if rows and isinstance(rows[0], ComparedRow) else heading, cells)
+    return table(["FindingChange", *heading] if rows and isinstance(rows[0], ComparedRow) else heading, cells)
 
 
 def change_lines(rows: Sequence[ComparedRow]) -> Iterator[str]:
-    for change in Change:
+    for change in FindingChange:
         if changed := [row for row in rows if row.change is change]:
             yield click.style(f"== {change.capitalize()}: {wording.counted(len(changed), 'test')}", bold=True)
             yield from group_lines(changed)

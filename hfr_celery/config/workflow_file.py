@@ -12,7 +12,7 @@ import yaml
 from hfr_celery.config.document import parse_document
 from hfr_celery.config.validation import nearest
 from hfr_celery.config.workflow_jobs import ConcurrencyGroup, concurrency_groups, time_limit
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.errors import InputError
 
 ID_INPUTS = ("my_run_id", "hfr_run_id")

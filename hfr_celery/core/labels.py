@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 
 
 def unnamed_inputs(spec: Spec) -> dict[str, str]:

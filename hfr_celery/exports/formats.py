@@ -9,7 +9,8 @@ from typing import Any
 import msgspec
 
 from hfr_celery import wording
-from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.core.model.attempts import Attempt
+from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.views import TestbedView, run_view
 
 RUN_COLUMNS = (

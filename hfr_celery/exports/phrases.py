@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from hfr_celery import wording
 from hfr_celery.core.findings.comparison import DurationMove
 from hfr_celery.core.findings.judging import Finding
-from hfr_celery.core.findings.rows import Change, Group
+from hfr_celery.core.findings.rows import FindingChange, Group
 from hfr_celery.core.findings.sign_off import Gap, Lack
 from hfr_celery.core.findings.waivers import Excuses, Waiver
 
@@ -31,8 +31,8 @@ def findings(counts: Counter[Finding]) -> str:
     return f"{wording.counted(counts.total(), 'test')}: {', '.join(parts)}." if parts else "No test has been read."
 
 
-def changes(counts: Counter[Change]) -> str:
-    return ", ".join(f"{counts[change]:,} {change}" for change in Change)
+def changes(counts: Counter[FindingChange]) -> str:
+    return ", ".join(f"{counts[change]:,} {change}" for change in FindingChange)
 
 
 def lacks(gaps: Sequence[Gap]) -> list[str]:

@@ -11,8 +11,10 @@ from msgspec import Struct, field
 from hfr_celery.config.workflow_file import ID_INPUTS
 from hfr_celery.core.campaigns.admitting import Exported
 from hfr_celery.core.campaigns.naming import campaign_name
+from hfr_celery.core.model.attempts import Attempt, WorkflowRun
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Exclusion, Run, Spec, State, WorkflowRun
+from hfr_celery.core.model.runs import Conclusion, Event, Exclusion, Run, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.verdicts import Verdict, of_conclusion
 from hfr_celery.errors import Fault, InputError
 

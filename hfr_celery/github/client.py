@@ -8,12 +8,12 @@ from urllib.parse import quote
 import msgspec
 
 from hfr_celery.config.environment import Environment
+from hfr_celery.core.model.attempts import WorkflowRun
 from hfr_celery.core.model.job_endings import JobEnding
-from hfr_celery.core.model.runs import WorkflowRun
 from hfr_celery.github.endings import read_ending
 from hfr_celery.github.errors import RefusedError, UnavailableError
 from hfr_celery.github.in_progress import InProgress
-from hfr_celery.github.run_list import RunList, RunPage
+from hfr_celery.github.run_list import ListPage, RunList
 from hfr_celery.github.tokens import tokens_for
 from hfr_celery.github.transport import Transport, decoded, server_time
 
@@ -35,7 +35,7 @@ class _Dispatched(msgspec.Struct):
     html_url: str | None = None
 
 
-class Reading(NamedTuple):
+class RunAnswer(NamedTuple):
     run: WorkflowRun | None  # None: unchanged since the ETag
     etag: str
 
@@ -74,11 +74,11 @@ class GitHub:
         made = decoded(reply, _Dispatched)
         return WorkflowRun(made.workflow_run_id, made.html_url)
 
-    def read_run(self, github_id: int, etag: str = "") -> Reading:
+    def read_run(self, github_id: int, etag: str = "") -> RunAnswer:
         reply = self._request("GET", f"/actions/runs/{github_id}", {"If-None-Match": etag} if etag else None)
         if reply.status_code == 304:
-            return Reading(None, etag)
-        return Reading(decoded(reply, WorkflowRun), reply.headers.get("ETag", ""))
+            return RunAnswer(None, etag)
+        return RunAnswer(decoded(reply, WorkflowRun), reply.headers.get("ETag", ""))
 
     def ending_of(self, github_id: int) -> JobEnding:
         """How a completed run ended. It takes one request, and a second if a job did not succeed."""
@@ -111,14 +111,14 @@ class GitHub:
         asked_at = None
         for reply in self.transport.pages("/actions/runs", per_page):
             asked_at = asked_at or server_time(reply)
-            listed = [Listed(run, asked_at - _created(run)) for run in decoded(reply, RunPage).workflow_runs]
+            listed = [Listed(run, asked_at - _created(run)) for run in decoded(reply, ListPage).workflow_runs]
             yield from listed
             if not listed or listed[-1].age > seconds + _SEARCH_MARGIN:
                 return
 
     def probe(self) -> None:
         """Raises unless the repository's runs can be read."""
-        decoded(self._request("GET", "/actions/runs", params={"per_page": 1}), RunPage)
+        decoded(self._request("GET", "/actions/runs", params={"per_page": 1}), ListPage)
 
 
 def connect(environment: Environment, before_request: Callable[[], None] = lambda: None) -> GitHub:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from hfr_celery.core.model.runs import WorkflowRun
+from hfr_celery.core.model.attempts import WorkflowRun
 from hfr_celery.github.transport import Transport, decoded
 
 FEW_RUNS = 6  # these are read more cheaply by their ids
@@ -20,7 +20,7 @@ _MAX_PAGES = 20
 _RUNS_WORTH_A_PAGE = 4
 
 
-class RunPage(msgspec.Struct):
+class ListPage(msgspec.Struct):
     workflow_runs: list[WorkflowRun]
 
 
@@ -55,6 +55,6 @@ class RunList:
         unless = {"If-None-Match": known.etag} if known and known.etag else None
         reply = self._transport.request("GET", "/actions/runs", unless, params={"per_page": _PER_PAGE, "page": number})
         if not (known and reply.status_code == 304):
-            known = _Remembered(reply.headers.get("ETag", ""), decoded(reply, RunPage).workflow_runs)
+            known = _Remembered(reply.headers.get("ETag", ""), decoded(reply, ListPage).workflow_runs)
             self._pages[number] = known
         return known.runs

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from hfr_celery.config.plan import DEFAULT_REF
 from hfr_celery.config.workflow_file import ID_INPUTS, WorkflowFile
-from hfr_celery.core.model.runs import Route
+from hfr_celery.core.model.specs import Route
 from hfr_celery.errors import InputError
 from hfr_celery.github.client import GitHub, WorkflowInfo
 from hfr_celery.github.errors import RefusedError

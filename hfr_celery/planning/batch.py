@@ -12,7 +12,7 @@ import msgspec
 from hfr_celery.config.document import Document, Location
 from hfr_celery.config.plan import Queuing
 from hfr_celery.core.model.campaigns import PlanSummary, Wanted
-from hfr_celery.core.model.runs import Program, Route, Spec
+from hfr_celery.core.model.specs import Program, Route, Spec
 from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
 
 

@@ -6,7 +6,7 @@ from functools import partial
 
 from hfr_celery.config.workflow_file import WorkflowFile
 from hfr_celery.config.workflow_jobs import ConcurrencyGroup
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.planning.batch import Batch
 
 _PER_RUN = ("github.run_id", "github.run_number", "needs.")  # an earlier job's output may be anything

@@ -6,7 +6,7 @@ from hfr_celery.config.document import Location
 from hfr_celery.config.plan import Entry
 from hfr_celery.config.validation import nearest
 from hfr_celery.core.model.lab import Lab
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.wishes import Wish
 from hfr_celery.core.templating.expansion import placeholders
 from hfr_celery.planning.batch import Batch

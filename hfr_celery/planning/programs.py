@@ -13,7 +13,7 @@ from hfr_celery.config.descriptor import Descriptor, read_descriptor
 from hfr_celery.config.document import Location
 from hfr_celery.config.environment import user_path
 from hfr_celery.config.steps import Step
-from hfr_celery.core.model.runs import Program, StageName
+from hfr_celery.core.model.specs import Program, StageName
 from hfr_celery.core.templating.expansion import placeholders, texts_in
 from hfr_celery.core.templating.secrecy import MASK, mask, secret_values
 from hfr_celery.core.templating.secret_names import is_secret_name

@@ -14,7 +14,7 @@ from hfr_celery.config.validation import nearest
 from hfr_celery.config.workflow_file import ID_INPUTS
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import NO_NODE
-from hfr_celery.core.model.runs import Spec, StageName
+from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.templating.expansion import Placeholder, placeholders, texts_in
 from hfr_celery.core.templating.inputs import params_used_as_secrets, set_secrets_aside
 from hfr_celery.errors import Fault, InputError

@@ -8,7 +8,7 @@ from hfr_celery.config.results import Results
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.validation import nearest
 from hfr_celery.core.model.collection import Sources
-from hfr_celery.core.model.runs import Program, StageName
+from hfr_celery.core.model.specs import Program, StageName
 from hfr_celery.core.templating.expansion import Placeholder, placeholders
 from hfr_celery.core.templating.inputs import planned_variables, run_variables, slice_variables
 from hfr_celery.planning.batch import Batch

@@ -8,7 +8,7 @@ from hfr_celery.config.plan import RunEntry, WorkflowParameters
 from hfr_celery.config.validation import nearest
 from hfr_celery.config.workflow_file import MAX_INPUTS
 from hfr_celery.core.model.collection import Sources
-from hfr_celery.core.model.runs import Spec, StageName
+from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.templating.expansion import Placeholder, Scope, expand, placeholders
 from hfr_celery.core.templating.inputs import NAME_FIELD, planned_variables, run_name, run_variables, slice_variables
 from hfr_celery.core.templating.secrecy import mask, secret_values

@@ -37,7 +37,7 @@ class _Kind(IntEnum):
     JUNIT = 2
 
 
-class Reading(NamedTuple):
+class FileReading(NamedTuple):
     sheet: Sheet | None  # None: no test was found
     problems: list[str]  # the files that may hold tests, and could not be read
 
@@ -62,13 +62,15 @@ class ResultFiles:
         except _DAMAGE as error:
             self._problems.append(f"{name}: it cannot be unpacked ({error})")
 
-    def reading(self) -> Reading:
+    def reading(self) -> FileReading:
         best: dict[int, _Kind] = {}
         keyed = [(hash(frozenset(case.name for case in cases)), kind, cases) for kind, cases in self._found]
         for key, kind, _ in keyed:
             best[key] = min(kind, best.get(key, kind))
         sheet = sheet_of(chain.from_iterable(cases for key, kind, cases in keyed if kind is best[key]))
-        return Reading(sheet if sheet.counts.total else None, self._problems + ([] if self._found else self._others))
+        return FileReading(
+            sheet if sheet.counts.total else None, self._problems + ([] if self._found else self._others)
+        )
 
     def _read(self, name: str, file: _File, nesting: int) -> None:
         head = file.read(_HEAD)

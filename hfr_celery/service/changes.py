@@ -7,7 +7,8 @@ from typing import TypeVar
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns.gates import has_just_passed
 from hfr_celery.core.lifecycle.actions import next_hurried_read
-from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.core.model.attempts import Attempt
+from hfr_celery.core.model.runs import Run
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.transactions import Change, ConflictError

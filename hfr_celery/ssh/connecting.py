@@ -9,7 +9,7 @@ import asyncssh
 
 from hfr_celery.config.logins import Login
 from hfr_celery.ssh.credentials import credentials, why_refused
-from hfr_celery.ssh.errors import Cause, SshError, describe
+from hfr_celery.ssh.errors import SshError, SshProblem, describe
 from hfr_celery.ssh.host_keys import KeyCheck, KeyStore
 
 Connection = asyncssh.SSHClientConnection
@@ -62,7 +62,7 @@ class Connector:
         try:
             settings = _Settings(host=login.host, config=(), client_keys=None, **options)
         except (OSError, ValueError) as error:
-            raise SshError(Cause.BAD_SETTINGS, f"~/.ssh/config cannot be used: {error}") from None
+            raise SshError(SshProblem.BAD_SETTINGS, f"~/.ssh/config cannot be used: {error}") from None
         check = KeyCheck(login, settings, self._keys)
         options |= credentials(login, settings) | {
             "known_hosts": check.known_hosts_option,
@@ -75,7 +75,7 @@ class Connector:
 
     async def _jump_host(self, route: str, outer_routes: tuple[str, ...]) -> Connection:
         if route in outer_routes:
-            raise SshError(Cause.BAD_SETTINGS, f"~/.ssh/config makes {route} its own jump host")
+            raise SshError(SshProblem.BAD_SETTINGS, f"~/.ssh/config makes {route} its own jump host")
         task = self._jumps.get(route)
         if not task or (task.done() and not task.exception() and task.result().is_closed()):
             task = self._jumps[route] = asyncio.create_task(self._open_jump_host(route, outer_routes))
@@ -96,7 +96,7 @@ def _jump_login(hop: str) -> Login:
     try:
         port = urlsplit(f"//{address}").port
     except ValueError:
-        raise SshError(Cause.BAD_SETTINGS, "its address is malformed") from None
+        raise SshError(SshProblem.BAD_SETTINGS, "its address is malformed") from None
     return Login((address.rpartition(":")[0] if port else address).strip("[]"), port, username or None)
 
 
@@ -114,15 +114,15 @@ async def _log_in(login: Login, settings: _Settings, check: KeyCheck, options: d
 def _failure(error: Exception, login: Login, settings: _Settings, check: KeyCheck) -> SshError:
     match error:
         case asyncssh.HostKeyNotVerifiable():
-            return check.refusal or SshError(Cause.HOST_KEY, f"its host key cannot be accepted: {error}")
+            return check.refusal or SshError(SshProblem.HOST_KEY, f"its host key cannot be accepted: {error}")
         case asyncssh.PermissionDenied():
-            return SshError(Cause.LOGIN_FAILED, why_refused(login, settings))
+            return SshError(SshProblem.LOGIN_FAILED, why_refused(login, settings))
         case asyncssh.ChannelOpenError():
-            return SshError(Cause.UNREACHABLE, f"its jump host cannot reach it: {error.reason}")
+            return SshError(SshProblem.UNREACHABLE, f"its jump host cannot reach it: {error.reason}")
         case ValueError():
-            return SshError(Cause.BAD_SETTINGS, f"its SSH settings cannot be used: {error}")
+            return SshError(SshProblem.BAD_SETTINGS, f"its SSH settings cannot be used: {error}")
         case _ if check.was_greeted:
-            return SshError(Cause.LOGIN_FAILED, f"{describe(error)} during the login")
+            return SshError(SshProblem.LOGIN_FAILED, f"{describe(error)} during the login")
         case asyncssh.ConnectionLost() | ConnectionResetError() | BrokenPipeError():
-            return SshError(Cause.TURNED_AWAY, describe(error))
-    return SshError(Cause.UNREACHABLE, describe(error))
+            return SshError(SshProblem.TURNED_AWAY, describe(error))
+    return SshError(SshProblem.UNREACHABLE, describe(error))

@@ -6,7 +6,7 @@ import asyncssh
 
 from hfr_celery.config.environment import user_path
 from hfr_celery.config.logins import Login
-from hfr_celery.ssh.errors import Cause, SshError
+from hfr_celery.ssh.errors import SshError, SshProblem
 
 _USUAL_KEY_FILES = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")
 _HAS_PASSPHRASE = "has a passphrase; load it into an SSH agent, or use a key without one"
@@ -42,7 +42,7 @@ def _own_keys(login: Login) -> list[asyncssh.SSHKeyPair] | None:
         return _load(source)
     except ValueError as error:
         name = "its priv_key" if login.key_text else f"the key {login.key_file}"
-        raise SshError(Cause.BAD_SETTINGS, f"{name} {error}") from None
+        raise SshError(SshProblem.BAD_SETTINGS, f"{name} {error}") from None
 
 
 def _identity_files(settings: asyncssh.SSHClientConnectionOptions) -> list[str]:

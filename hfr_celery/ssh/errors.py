@@ -7,7 +7,7 @@ import asyncssh
 from hfr_celery.core.model.host_keys import OfferedKey
 
 
-class Cause(Enum):
+class SshProblem(Enum):
     UNREACHABLE = auto()
     TURNED_AWAY = auto()  # closed before the login began, as a server does that has too many logins under way
     HOST_KEY = auto()
@@ -18,7 +18,7 @@ class Cause(Enum):
 class SshError(Exception):
     """Its text is a clause about the host, such as "it does not answer"."""
 
-    def __init__(self, cause: Cause, text: str, offered_key: OfferedKey | None = None) -> None:
+    def __init__(self, cause: SshProblem, text: str, offered_key: OfferedKey | None = None) -> None:
         super().__init__(text)
         self.cause, self.offered_key = cause, offered_key
 

@@ -11,7 +11,7 @@ from hfr_celery.config.logins import Login
 from hfr_celery.core.model.host_keys import OfferedKey, Pins
 from hfr_celery.core.model.lab import SSH_PORT
 from hfr_celery.ssh import known_hosts
-from hfr_celery.ssh.errors import Cause, SshError
+from hfr_celery.ssh.errors import SshError, SshProblem
 
 _USERS_FILES = {"UserKnownHostsFile": ["~/.ssh/known_hosts"], "GlobalKnownHostsFile": ["/etc/ssh/ssh_known_hosts"]}
 
@@ -60,7 +60,7 @@ class KeyCheck(asyncssh.SSHClient):
     def validate_host_public_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         offered = OfferedKey(self._address, key.get_fingerprint())
         if problem := self._problem_with(key):
-            self.refusal = SshError(Cause.HOST_KEY, problem, offered)
+            self.refusal = SshError(SshProblem.HOST_KEY, problem, offered)
             if self._store.pins:
                 self._store.pins.note_refused(offered)
         return not problem

@@ -9,14 +9,14 @@ from hfr_celery.core.model.verdicts import Verdict, worst
 from hfr_celery.core.templating.secrecy import secrets_within
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.execution import Execution
-from hfr_celery.steps.job import Job, Outcome
+from hfr_celery.steps.job import StepJob, StepsOutcome
 from hfr_celery.steps.logbook import Transcript
 from hfr_celery.steps.running import run_step
 
-__all__ = ["Job", "Outcome", "execute"]
+__all__ = ["StepJob", "StepsOutcome", "execute"]
 
 
-def execute(steps: Sequence[Step], job: Job) -> Outcome:
+def execute(steps: Sequence[Step], job: StepJob) -> StepsOutcome:
     """Run `steps` in list order, in the calling thread. No process that they started is left afterwards."""
     variables = {"TapFolder": job.settings.tap.folder, "TapResults": job.settings.tap.results, **job.variables}
     ran: list[tuple[str, Verdict]] = []
@@ -36,4 +36,4 @@ def execute(steps: Sequence[Step], job: Job) -> Outcome:
     verdicts = [verdict for _, verdict in ran] + [Verdict.CANCEL] * job.cancel.is_set()
     messages = [execution.logbook.masked(message) for message in execution.messages]
     secrets = secrets_within(execution.published, execution.logbook.secrets)
-    return Outcome(worst(verdicts), aborted, execution.published, secrets, messages, execution.files, ran)
+    return StepsOutcome(worst(verdicts), aborted, execution.published, secrets, messages, execution.files, ran)

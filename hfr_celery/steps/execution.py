@@ -12,7 +12,7 @@ from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
 from hfr_celery.core.templating.secrecy import secret_values
 from hfr_celery.steps.inheritance import command_environment, secrets_of_environment
-from hfr_celery.steps.job import Job
+from hfr_celery.steps.job import StepJob
 from hfr_celery.steps.logbook import ENTRY_WEIGHT, Logbook
 
 if TYPE_CHECKING:
@@ -22,7 +22,7 @@ MAX_MESSAGES = 16 * 2**20  # characters
 
 
 class Execution:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: StepJob) -> None:
         self.job = job
         self.published = dict(job.published)
         self.messages: list[str] = []

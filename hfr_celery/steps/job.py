@@ -14,7 +14,7 @@ from hfr_celery.steps.lease import Lease
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class StepJob:
     variables: Mapping[str, object]
     params: Mapping[str, object] = field(default_factory=dict, repr=False)
     published: Mapping[str, object] = field(default_factory=dict, repr=False)
@@ -39,7 +39,7 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class StepsOutcome:
     verdict: Verdict
     aborted: bool
     published: dict[str, object] = field(repr=False)  # not masked: later steps need the real values

@@ -22,7 +22,7 @@ from hfr_celery.steps.errors import StoppedError
 from hfr_celery.steps.output import CHUNK, LineBuffer
 from hfr_celery.steps.shell import READ_SCRIPT, script
 from hfr_celery.steps.ssh import logged_in
-from hfr_celery.steps.supervisor import Process, Supervisor, greeting
+from hfr_celery.steps.supervisor import CommandSupervisor, Process, greeting
 
 T = TypeVar("T")
 
@@ -77,7 +77,7 @@ class _RemoteCommand:
     async def _run_supervised(self) -> bool:
         """Returns False, with nothing of the command done, if the host has no shell or only one channel."""
         async with logged_in(self._context.job, self._login) as connection:
-            supervisor = Supervisor(self._context.job.lease)
+            supervisor = CommandSupervisor(self._context.job.lease)
             try:
                 async with asyncio.timeout(GREETING_SECONDS):
                     has_posix_login = await supervisor.start(connection)

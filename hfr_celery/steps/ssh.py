@@ -9,16 +9,16 @@ import asyncssh
 
 from hfr_celery.config.logins import Login
 from hfr_celery.ssh.connecting import Connection, Connector
-from hfr_celery.ssh.errors import Cause, SshError, describe
+from hfr_celery.ssh.errors import SshError, SshProblem, describe
 from hfr_celery.ssh.host_keys import KeyStore
 from hfr_celery.steps.errors import AbortError, SoftError
-from hfr_celery.steps.job import Job
+from hfr_celery.steps.job import StepJob
 
 _TRIES_WHEN_TURNED_AWAY = 6
 
 
 @asynccontextmanager
-async def logged_in(job: Job, login: Login) -> AsyncIterator[Connection]:
+async def logged_in(job: StepJob, login: Login) -> AsyncIterator[Connection]:
     """A failure of the login, or later of the connection, becomes the step's error."""
     keys = KeyStore(job.host_keys(), job.known_hosts)
     try:
@@ -31,7 +31,7 @@ async def logged_in(job: Job, login: Login) -> AsyncIterator[Connection]:
             trust = f"run `hfr testbed trust {error.offered_key.address}`"
             forget = f"remove its line from your known_hosts or from {keys.file}"
             text += f"; if that is right, {trust if keys.pins else forget}"
-        raise (AbortError if error.cause is Cause.BAD_SETTINGS else SoftError)(text) from None
+        raise (AbortError if error.cause is SshProblem.BAD_SETTINGS else SoftError)(text) from None
     except (OSError, asyncssh.Error) as error:
         raise SoftError(f"SSH to {login.address} failed: {describe(error)}") from None
 
@@ -42,7 +42,7 @@ async def _connect(connector: Connector, login: Login) -> Connection:
         try:
             return await connector.connect(login)
         except SshError as error:
-            if error.cause is not Cause.TURNED_AWAY:
+            if error.cause is not SshProblem.TURNED_AWAY:
                 raise
         await asyncio.sleep(random.uniform(0.5, 1) * tries)
     return await connector.connect(login)

@@ -19,7 +19,7 @@ _POSIX_SHELLS = frozenset({"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh"})
 _SUPERVISOR = files(__package__).joinpath("supervisor.sh").read_bytes()
 
 
-class Supervisor:
+class CommandSupervisor:
     _process: Process
 
     def __init__(self, lease: Lease) -> None:

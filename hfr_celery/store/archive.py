@@ -53,7 +53,7 @@ class Contents(NamedTuple):
         return [decode(raw, dict[str, Any]) for raw in self.programs.values()]
 
 
-class Listed(NamedTuple):
+class ArchiveEntry(NamedTuple):
     campaign: Campaign
     tally: Tally
 
@@ -88,14 +88,14 @@ class Archive:
         with self._writing() as database:
             _remove(database, campaign.id)
 
-    def listed(self) -> list[Listed]:
+    def listed(self) -> list[ArchiveEntry]:
         """In the order in which they finished."""
         return self._listed("ORDER BY finished_at")
 
-    def last(self) -> Listed | None:
+    def last(self) -> ArchiveEntry | None:
         return next(iter(self._listed("ORDER BY finished_at DESC LIMIT 1")), None)
 
-    def named(self, name: str) -> Listed | None:
+    def named(self, name: str) -> ArchiveEntry | None:
         return next(iter(self._listed("WHERE name = ? ORDER BY finished_at DESC LIMIT 1", name)), None)
 
     def runs(self, campaign: Campaign) -> list[Run]:
@@ -138,9 +138,9 @@ class Archive:
         step_logs = self._rows("SELECT field, record FROM step_logs WHERE campaign = ?", campaign.id)
         return Contents(campaign, self.runs(campaign), dict(programs), dict(step_logs))
 
-    def _listed(self, clause: str, *values: object) -> list[Listed]:
+    def _listed(self, clause: str, *values: object) -> list[ArchiveEntry]:
         return [
-            Listed(decode(record, Campaign), Tally.from_counts(decode(counts, dict[str, dict[str, int]])))
+            ArchiveEntry(decode(record, Campaign), Tally.from_counts(decode(counts, dict[str, dict[str, int]])))
             for record, counts in self._rows(f"SELECT record, tally FROM campaigns {clause}", *values)
         ]
 

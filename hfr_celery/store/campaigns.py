@@ -11,7 +11,8 @@ from hfr_celery.core.campaigns import finishing
 from hfr_celery.core.campaigns.applying import Order
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import Route, Run
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Route
 from hfr_celery.store import keys
 from hfr_celery.store.codec import DAY, Client, decode, decode_hash, decode_optional, encode, in_chunks
 from hfr_celery.store.indexes import IndexWriter

@@ -5,7 +5,7 @@ import threading
 import time
 from typing import Any
 
-from hfr_celery.core.model.clock import Correction, Reading, needed_correction
+from hfr_celery.core.model.clock import ClockReading, Correction, needed_correction
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode_optional, encode, seconds
 
@@ -24,7 +24,7 @@ def stream_id(redis: Client, moment: float) -> int:
 class Clock:
     def __init__(self, redis: Client) -> None:
         self._redis = redis
-        self._last: Reading | None = None
+        self._last: ClockReading | None = None
         self._correcting = threading.Lock()
 
     def now(self) -> float:
@@ -44,14 +44,14 @@ class Clock:
         reading = self._correct()
         return reading.correction.offset_at(reading.redis_time)
 
-    def _read(self, pipe: Client) -> tuple[Reading, list[Any]]:
+    def _read(self, pipe: Client) -> tuple[ClockReading, list[Any]]:
         asked_at = time.clock_gettime(_OWN_CLOCK)
         *replies, (stored, *reached), now = pipe.mget(keys.CLOCK, keys.TICKED_AT, keys.WATCHED_AT).time().execute()
         correction = decode_optional(stored, Correction) or Correction()
         latest = max(float(moment or 0) for moment in reached)
-        return Reading(seconds(now), correction, latest, asked_at, time.clock_gettime(_OWN_CLOCK)), replies
+        return ClockReading(seconds(now), correction, latest, asked_at, time.clock_gettime(_OWN_CLOCK)), replies
 
-    def _correct(self) -> Reading:
+    def _correct(self) -> ClockReading:
         with self._correcting:
             while True:
                 reading, _ = self._read(self._redis.pipeline(transaction=False))
@@ -61,7 +61,7 @@ class Clock:
                 self._publish(reading, correction)
                 self._last = None
 
-    def _publish(self, reading: Reading, correction: Correction) -> None:
+    def _publish(self, reading: ClockReading, correction: Correction) -> None:
         """Of all the workers that notice one step, only the first corrects it."""
         set_back = correction.offset - reading.correction.offset_when(correction.since + correction.offset)
         leases = [keys.WATCHER, *self._redis.scan_iter(keys.mutex("*"), count=10_000)] if set_back > 0 else []

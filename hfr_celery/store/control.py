@@ -8,7 +8,7 @@ from redis.exceptions import LockError
 from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
 from hfr_celery.core.model.doubts import Doubt
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Route
+from hfr_celery.core.model.specs import Route
 from hfr_celery.store import keys
 from hfr_celery.store.clock import Clock
 from hfr_celery.store.codec import DAY, Client, decode_hash, decode_optional, encode

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from hfr_celery.core.campaigns.gates import standing_of
 from hfr_celery.core.forecast.durations import REMEMBERED, lessons_of
 from hfr_celery.core.lifecycle.timing import tested_at_most
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.campaigns import Campaign, labels_of
-from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.placement.leftovers import ENDED_JOB_MEMORY, ended_job
 from hfr_celery.core.placement.picking import visits_of
 from hfr_celery.core.placement.queues import queue_of

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from hfr_celery.core.blocking.streaks import Streaks, given_back
 from hfr_celery.core.forecast.durations import Result, job_of
 from hfr_celery.core.forecast.usual_time import Experience
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.store import keys
 from hfr_celery.store.codec import Client, decode, decode_optional, encode
 from hfr_celery.store.transactions import Transaction

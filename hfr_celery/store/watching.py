@@ -31,7 +31,7 @@ return {2, renewal}
 """
 
 
-class Lease(IntEnum):
+class Renewal(IntEnum):
     OTHERS = 0
     RENEWED = 1
     TAKEN = 2
@@ -49,11 +49,11 @@ class Watching:
         self._redis, self._clock = redis, clock
         self._keep_lease = redis.register_script(_KEEP_LEASE)
 
-    def keep_lease(self, watcher: str) -> tuple[Lease, str | None]:
+    def keep_lease(self, watcher: str) -> tuple[Renewal, str | None]:
         """Also gives the name of the renewal before this one, unless that was this watcher's own."""
         renewal = f"{watcher} {secrets.token_hex(4)}"
         lease, last = self._keep_lease(_LEASE_KEYS, [watcher, LEASE_SECONDS * 1000, renewal, self._clock.now()])
-        return Lease(lease), None if last.decode().startswith(watcher) else last.decode()
+        return Renewal(lease), None if last.decode().startswith(watcher) else last.decode()
 
     def give_up_lease(self, watcher: str) -> None:
         """For a watcher that has stopped acting, so that the next need not wait."""

@@ -11,7 +11,7 @@ from hfr_celery.config.logins import Login
 from hfr_celery.core.model.host_keys import OfferedKey
 from hfr_celery.core.placement.orders import Command, Remove, Reserve
 from hfr_celery.ssh.connecting import LOGIN_TIME, Connector
-from hfr_celery.ssh.errors import Cause, SshError, describe
+from hfr_celery.ssh.errors import SshError, SshProblem, describe
 from hfr_celery.testbeds import protocol
 from hfr_celery.testbeds.observations import Observations
 
@@ -91,7 +91,7 @@ class SshLink:
                 pause = 0.25
             # A host that is down costs nothing to try, but failing logins load it and can lock the account.
             pause = min(
-                2 * pause, _LONGEST_PAUSE_AFTER_LOGIN if failure.cause is Cause.LOGIN_FAILED else _LONGEST_PAUSE
+                2 * pause, _LONGEST_PAUSE_AFTER_LOGIN if failure.cause is SshProblem.LOGIN_FAILED else _LONGEST_PAUSE
             )
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._hurry.wait(), pause)
@@ -99,7 +99,7 @@ class SshLink:
 
     async def _watch_until_lost(self) -> SshError:
         # A slow login goes on, but a host that hangs must not pass for one that has yet to be tried.
-        slow = SshError(Cause.UNREACHABLE, describe(TimeoutError()))
+        slow = SshError(SshProblem.UNREACHABLE, describe(TimeoutError()))
         notice = asyncio.get_running_loop().call_later(_SLOW_LOGIN, self._lose_sight, self._failure or slow)
         connection = None
         try:
@@ -115,9 +115,9 @@ class SshLink:
         except SshError as error:
             return error
         except asyncio.IncompleteReadError:
-            return SshError(Cause.LOGIN_FAILED, "the watching shell ended (it needs bash 4 or later)")
+            return SshError(SshProblem.LOGIN_FAILED, "the watching shell ended (it needs bash 4 or later)")
         except Exception as error:  # whatever one host does, it is only out of sight
-            return SshError(Cause.LOGIN_FAILED, describe(error))
+            return SshError(SshProblem.LOGIN_FAILED, describe(error))
         finally:
             notice.cancel()
             self._shell = None
@@ -134,11 +134,11 @@ class SshLink:
             await _next_message(shell)
         return shell
 
-    def _take(self, message: protocol.Report | protocol.Answer | protocol.Alive) -> None:
+    def _take(self, message: protocol.LoopReport | protocol.Answer | protocol.Alive) -> None:
         if isinstance(message, protocol.Answer):
             if (answer := self._answers.get(message.command)) and not answer.done():
                 answer.set_result(message.failure)
-        elif isinstance(message, protocol.Report):
+        elif isinstance(message, protocol.LoopReport):
             for machine in [machine for machine, (number, _) in self._locks.items() if number == message.lock]:
                 names = {file.decode(errors="backslashreplace"): file for file in message.files or ()}
                 self._raw_names[machine] = names
@@ -150,7 +150,9 @@ class SshLink:
             self._observations.lost(machine, str(failure), failure.offered_key)
 
 
-async def _next_message(shell: asyncssh.SSHClientProcess[bytes]) -> protocol.Report | protocol.Answer | protocol.Alive:
+async def _next_message(
+    shell: asyncssh.SSHClientProcess[bytes],
+) -> protocol.LoopReport | protocol.Answer | protocol.Alive:
     while (message := protocol.parse(await shell.stdout.readuntil(protocol.RECORD_END))) is None:
         pass
     return message

@@ -36,7 +36,7 @@ _WAKE = b"\n\n"
 _UNSAFE = re.compile(rb"[^A-Za-z0-9_./ -]")
 
 
-class Report(NamedTuple):
+class LoopReport(NamedTuple):
     lock: int  # the number under which it is watched
     files: list[bytes] | None  # None if there is no directory
 
@@ -50,13 +50,13 @@ class Alive(NamedTuple):
     pass
 
 
-def parse(record: bytes) -> Report | Answer | Alive | None:
+def parse(record: bytes) -> LoopReport | Answer | Alive | None:
     """None for what a login script has printed."""
     match record.removesuffix(RECORD_END).split(b"/"):
         case [b"hfr", b"alive"]:
             return Alive()
         case [b"hfr", b"lock", number, state, *files, b""]:
-            return Report(int(number), files if state == b"reserved" else None)
+            return LoopReport(int(number), files if state == b"reserved" else None)
         case [b"hfr", b"done", number, status, *said]:
             text = b"/".join(said).decode(errors="replace").strip()
             return Answer(int(number), None if status == b"0" else text or "the command failed")

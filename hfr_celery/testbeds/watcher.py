@@ -19,7 +19,7 @@ from hfr_celery.core.model.machines import Machine, OwnFiles
 from hfr_celery.core.placement import holding
 from hfr_celery.core.placement.orders import StandingOrders
 from hfr_celery.store.connection import Store
-from hfr_celery.store.watching import Lease
+from hfr_celery.store.watching import Renewal
 from hfr_celery.testbeds.connections import Connections
 from hfr_celery.testbeds.layout import Layout
 
@@ -91,7 +91,7 @@ class Watcher:
         lease, others_renewal = await self._call(self._keep_lease)
         if others_renewal is not None:
             connections.acting_time.saw_renewal_by_other(others_renewal, time.monotonic())
-        if lease is Lease.OTHERS:
+        if lease is Renewal.OTHERS:
             self._leading.clear()
             connections.connect({})
             await asyncio.sleep(_ROUND / 3)
@@ -99,7 +99,7 @@ class Watcher:
         if not self._leading.is_set():
             log.info("this worker now watches the testbeds")
             observations.inherit(await self._call(self._store.watching.last_seen))
-        if lease is Lease.TAKEN or not self._leading.is_set():
+        if lease is Renewal.TAKEN or not self._leading.is_set():
             observations.repeat_all()
             self._layout.forget_published()
         orders = await self._call(self._read_orders, connections.settled_machines(), dict(connections.failures))
@@ -107,7 +107,7 @@ class Watcher:
         self._leading.set()
         await self._call(self._store.orders.wait, _ROUND)
 
-    def _keep_lease(self) -> tuple[Lease, str | None]:
+    def _keep_lease(self) -> tuple[Renewal, str | None]:
         self._store.check_format()
         conditions, observations = self._store.control.conditions(), self._connections.observations
         observations.set_clock(conditions.now)

@@ -25,7 +25,7 @@ router = APIRouter(prefix="/api/tests", tags=["tests"])
 _GROUPS = 20
 
 
-class Cause(Struct):
+class SharedCause(Struct):
     """Rows with the same finding and the same kind of message."""
 
     first: Row
@@ -36,7 +36,7 @@ class Cause(Struct):
 
 class Matrix(Struct):
     lines: list[Line]
-    groups: list[Cause]  # the worst, with the excused last
+    groups: list[SharedCause]  # the worst, with the excused last
     group_count: int
     runs: int
     runs_read: int
@@ -86,7 +86,9 @@ def show_matrix(board: TheBoard, chosen: Chosen) -> Response:
     excuses, problem = _excuses(board, chosen)
     rows = list(rows_of(jobs, excuses))
     groups = sorted(grouped(rows), key=lambda g: (g.first.finding is Finding.SKIPPED, bool(g.first.waiver)))
-    causes = [Cause(g.first, len(g.rows), len(g.jobs), sorted({node for _, node in g.jobs})) for g in groups[:_GROUPS]]
+    causes = [
+        SharedCause(g.first, len(g.rows), len(g.jobs), sorted({node for _, node in g.jobs})) for g in groups[:_GROUPS]
+    ]
     runs, read = sum(len(job.runs) for job, _ in jobs), sum(len(findings.repeats) for _, findings in jobs)
     return answers.json(Matrix(matrix(jobs, rows), causes, len(groups), runs, read, problem))
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from fastapi import APIRouter, HTTPException, Response
 from fastapi.responses import StreamingResponse
 
-from hfr_celery.core.model.runs import StageName
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.service.queries.step_logs import whole_log
 from hfr_celery.web import answers
 from hfr_celery.web.board import Board, TheBoard

@@ -9,7 +9,8 @@ from hfr_celery.core.forecast.summary import ALL
 from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.core.model.machines import unwatched
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from tests.campaign_simulation.manager import Manager
 from tests.campaign_simulation.world import Pace, World
 

@@ -7,7 +7,8 @@ from itertools import pairwise
 from hfr_celery.core.lifecycle.states import TRANSITIONS
 from hfr_celery.core.model.gaps import GapRule
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Conclusion, Run, Spec, StageName, State
+from hfr_celery.core.model.runs import Conclusion, Run, State
+from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.model.wishes import Wish
 from tests.campaign_simulation.campaigns import in_campaigns
 from tests.campaign_simulation.manager import Manager

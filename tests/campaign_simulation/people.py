@@ -4,8 +4,8 @@ from functools import partial
 
 from hfr_celery.core.blocking import pauses
 from hfr_celery.core.lifecycle import operations, stages
+from hfr_celery.core.model.attempts import Stage
 from hfr_celery.core.model.holds import Hold
-from hfr_celery.core.model.runs import Stage
 from hfr_celery.core.model.verdicts import Verdict
 
 _OPERATOR_LEAVES = 60

@@ -7,7 +7,8 @@ from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.lifecycle import actions, dispatching, following
 from hfr_celery.core.lifecycle.actions import Call
-from hfr_celery.core.model.runs import Route, WorkflowRun
+from hfr_celery.core.model.attempts import WorkflowRun
+from hfr_celery.core.model.specs import Route
 
 
 class Requests:

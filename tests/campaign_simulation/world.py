@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from hfr_celery.core.blocking.failures import Failure, FailureKind
+from hfr_celery.core.model.attempts import WorkflowRun
 from hfr_celery.core.model.job_endings import Interruption, JobEnding
 from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.core.model.machines import OwnFiles
-from hfr_celery.core.model.runs import WorkflowRun
 
 OWN_FILES = OwnFiles("0")
 NODES = ("a", "b", "c")

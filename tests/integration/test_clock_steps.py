@@ -8,7 +8,7 @@ import pytest
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.store import keys
 from hfr_celery.store.connection import Store
-from hfr_celery.store.watching import Lease
+from hfr_celery.store.watching import Renewal
 from tests.redis_faults import HOUR, RedisWithClock
 from tests.waiting import wait_until
 
@@ -46,7 +46,7 @@ def test_nothing_waits_for_the_hour_by_which_the_clock_was_set_back_while_hfr_wa
     assert not [key for key in server.client.scan_iter() if server.client.ttl(key) > 10]
     wait_until(lambda: new.control.once_per("tick", 1))
     server.step_clock(HOUR)
-    assert new.watching.keep_lease("new")[0] is Lease.TAKEN
+    assert new.watching.keep_lease("new")[0] is Renewal.TAKEN
 
 
 def test_the_watchers_wait_ends_although_the_clock_is_set_back_during_it(server):

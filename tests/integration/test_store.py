@@ -8,7 +8,8 @@ from hfr_celery.core.lifecycle import operations, states
 from hfr_celery.core.model import lab
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.machines import in_sight
-from hfr_celery.core.model.runs import Conclusion, Run, Spec, State
+from hfr_celery.core.model.runs import Conclusion, Run, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.errors import HfrError

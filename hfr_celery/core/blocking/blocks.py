@@ -9,7 +9,8 @@ from msgspec.structs import replace
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import EXPERIMENTS, Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import EXPERIMENTS, Spec
 
 
 class BlockKind(StrEnum):

@@ -12,7 +12,8 @@ from hfr_celery.core.lifecycle.results import OUTLASTING
 from hfr_celery.core.lifecycle.timing import began_testing_at
 from hfr_celery.core.model.no_results import Cause
 from hfr_celery.core.model.policy import LONGEST_RETRY_WAIT
-from hfr_celery.core.model.runs import Run, Spec, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 
 _GROWTH = 1.2  # slow, since a trial costs minutes of one machine, and waiting idles all of them
 _LONGEST_WAY_TO_A_TESTBED = 3600  # a trial that takes longer no longer keeps the next one waiting

@@ -8,7 +8,8 @@ from hfr_celery.core.blocking.streaks import Streaks
 from hfr_celery.core.forecast.usual_time import Experience
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Machine
-from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 
 
 class Situation(Protocol):

@@ -7,9 +7,10 @@ from msgspec import field
 from hfr_celery.core.blocking.blocks import brake_scopes
 from hfr_celery.core.lifecycle.results import OUTLASTING
 from hfr_celery.core.lifecycle.timing import began_testing_at, tested_at_least
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.no_results import Cause
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.runs import Run, State
 
 _KEPT = 50
 _SAME_WAVE = 60  # runs that start together are seconds apart

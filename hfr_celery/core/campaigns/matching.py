@@ -9,7 +9,8 @@ from msgspec.json import encode
 from msgspec.structs import replace
 
 from hfr_celery.core.model.campaigns import Wanted
-from hfr_celery.core.model.runs import Run, Spec, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 
 Pair = tuple[Run, Wanted]
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 
 from hfr_celery.core.findings.judging import Finding, JobFindings
-from hfr_celery.core.findings.rows import Change, ComparedRow, JobTests, row_of
+from hfr_celery.core.findings.rows import ComparedRow, FindingChange, JobTests, row_of
 from hfr_celery.core.findings.waivers import Excuses
 from hfr_celery.core.forecast.durations import job_of, result_of, usual_seconds
 from hfr_celery.core.model.jobs import Job
@@ -76,12 +76,12 @@ def compared_rows(pairs: Sequence[Pair], excuses: Excuses | None, *, every: bool
             yield ComparedRow(*astuple(row), change_of(old_finding, now.finding if now else None), old_finding)  # type: ignore[call-arg]
 
 
-def change_of(old: Finding | None, new: Finding | None) -> Change | None:
+def change_of(old: Finding | None, new: Finding | None) -> FindingChange | None:
     if old is None or new is None:
-        return Change.NEW if old is None else Change.GONE
+        return FindingChange.NEW if old is None else FindingChange.GONE
     if _BADNESS[new] > _BADNESS[old]:
-        return Change.BROKE
-    return Change.MENDED if _BADNESS[old] and new is Finding.PASSES else None
+        return FindingChange.BROKE
+    return FindingChange.MENDED if _BADNESS[old] and new is Finding.PASSES else None
 
 
 def duration_moves(pairs: Sequence[Pair]) -> list[DurationMove]:

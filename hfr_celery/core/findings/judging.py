@@ -21,7 +21,7 @@ class Finding(StrEnum):
     PASSES = "passes"
 
 
-class Repeat(NamedTuple):
+class JobRepeat(NamedTuple):
     """A run whose tests have been read."""
 
     run: int
@@ -36,7 +36,7 @@ class Judged(NamedTuple):
 
     finding: Finding
     passed: int
-    failed_in: Sequence[Repeat] = ()
+    failed_in: Sequence[JobRepeat] = ()
     skipped: int = 0
     message: str = ""  # its most common one
 
@@ -45,7 +45,7 @@ class Judged(NamedTuple):
         return len(self.failed_in)
 
     @property
-    def blamed(self) -> Repeat | None:
+    def blamed(self) -> JobRepeat | None:
         """A repeat on the machine that is to blame, if one is."""
         is_blamed = self.finding is Finding.FAILS_ON_TESTBED
         return next(repeat for repeat in self.failed_in if repeat.machine) if is_blamed else None
@@ -54,7 +54,7 @@ class Judged(NamedTuple):
 class JobFindings:
     """Works out only what is asked for, since nearly all tests pass and nearly all questions are about the rest."""
 
-    def __init__(self, repeats: Sequence[Repeat]) -> None:
+    def __init__(self, repeats: Sequence[JobRepeat]) -> None:
         self.repeats = repeats
         self._by_roster = {repeat.sheet.roster: repeat.sheet for repeat in repeats}
 
@@ -97,7 +97,7 @@ class JobFindings:
         return Judged(finding, len(passed_in), failed_in, len(skips), max(messages, key=messages.count, default=""))
 
 
-def _finding(failed_in: Sequence[Repeat], passed_in: Sequence[Repeat]) -> Finding:
+def _finding(failed_in: Sequence[JobRepeat], passed_in: Sequence[JobRepeat]) -> Finding:
     if not failed_in:
         return Finding.PASSES if passed_in else Finding.SKIPPED
     if not passed_in:
@@ -105,7 +105,7 @@ def _finding(failed_in: Sequence[Repeat], passed_in: Sequence[Repeat]) -> Findin
     return Finding.FAILS_ON_TESTBED if _is_one_machine(failed_in, passed_in) else Finding.FLAKY
 
 
-def _is_one_machine(failed_in: Sequence[Repeat], passed_in: Sequence[Repeat]) -> bool:
+def _is_one_machine(failed_in: Sequence[JobRepeat], passed_in: Sequence[JobRepeat]) -> bool:
     """A repeat that HFR did not see on any machine proves nothing either way."""
     failing, passing = ([each.machine for each in repeats if each.machine] for repeats in (failed_in, passed_in))
     return len(failing) >= _ON_ONE_MACHINE and len(set(failing)) == 1 and bool(passing) and failing[0] not in passing

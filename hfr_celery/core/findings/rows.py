@@ -16,7 +16,7 @@ from hfr_celery.core.model.jobs import Job
 _NUMBER = re.compile(r"\b(0x[0-9a-f]+|\d[\d.,:]*)", re.IGNORECASE)
 
 
-class Change(StrEnum):
+class FindingChange(StrEnum):
     BROKE = "broke"
     MENDED = "mended"
     NEW = "new"
@@ -45,7 +45,7 @@ class Row(Struct, gc=False):
 class ComparedRow(Row, gc=False):
     """A test that is gone has the old campaign's figures."""
 
-    change: Change | None
+    change: FindingChange | None
     old_finding: Finding | None
 
 

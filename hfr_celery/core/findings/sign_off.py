@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hfr_celery.core.findings import comparison
 from hfr_celery.core.findings.comparison import DurationMove
 from hfr_celery.core.findings.judging import Finding
-from hfr_celery.core.findings.rows import Change, ComparedRow, JobTests, Row, rows_of
+from hfr_celery.core.findings.rows import ComparedRow, FindingChange, JobTests, Row, rows_of
 from hfr_celery.core.findings.waivers import Excuses, Waiver
 from hfr_celery.core.model.jobs import Job
 from hfr_celery.core.model.runs import Run, State
@@ -36,7 +36,7 @@ class Against(NamedTuple):
     """How it compares with an earlier campaign."""
 
     campaign: str
-    changes: Counter[Change]
+    changes: Counter[FindingChange]
     durations: list[DurationMove]
 
 
@@ -79,7 +79,7 @@ def sign_off(
         compared = list(comparison.compared_rows(pairs, excuses))
         changes = Counter(row.change for row in compared if row.change)
         against = Against(earlier[0], changes, comparison.duration_moves(pairs))
-        rows = [row for row in compared if row.change is not Change.GONE]
+        rows = [row for row in compared if row.change is not FindingChange.GONE]
     else:
         rows, against = list(rows_of(jobs, excuses)), None
     failures = [row for row in rows if not row.waiver and row.finding in (Finding.FAILS, Finding.FAILS_ON_TESTBED)]

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hfr_celery.core.findings.rows import JobTests
 from hfr_celery.core.findings.waivers import Excuses
-from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.core.model.attempts import Attempt
+from hfr_celery.core.model.runs import Run
 
 # A flaky test gets the finding by chance now and then, so it takes more than that to lose a machine's hours.
 RUNS_IN_A_ROW = 3

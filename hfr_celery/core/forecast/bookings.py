@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hfr_celery.core.campaigns.gates import GateKey
 from hfr_celery.core.forecast.pools import HeldTime, PlayedPool, Work
-from hfr_celery.core.model.gaps import Stretch
+from hfr_celery.core.model.gaps import BusySpell
 from hfr_celery.core.model.holds import WaitingHold
 from hfr_celery.core.model.lab import Lab, is_hostless
 from hfr_celery.core.model.policy import Policy
@@ -41,7 +41,7 @@ class Outset:
     under_way: list[Booking] = field(default_factory=list)
     holds: list[WaitingHold] = field(default_factory=list)  # each takes its machine once it is due and that is free
     out_of_use: set[str] = field(default_factory=set)
-    stretches: dict[str, Stretch] = field(default_factory=dict)  # by machine; what its next gap follows from
+    stretches: dict[str, BusySpell] = field(default_factory=dict)  # by machine; what its next gap follows from
     gate_of: dict[int, GateKey] = field(default_factory=dict)  # for the runs that a closed gate waits for
     failed_gates: set[GateKey] = field(default_factory=set)
 
@@ -119,7 +119,7 @@ class _Play:
     def _after_gap(self, machine: str, released_at: float) -> float:
         """When it may take a run again."""
         if (stretch := self._stretches.get(machine)) and stretch.until is None:
-            stretch = self._stretches[machine] = Stretch(stretch.since, released_at)
+            stretch = self._stretches[machine] = BusySpell(stretch.since, released_at)
         return max(released_at, self._outset.policy.gaps.ends_at(stretch))
 
     def _grant_holds(self, pool: PlayedPool, now: float) -> None:

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from statistics import fmean, median
 
 from hfr_celery.core.lifecycle.timing import set_up_for, tested_for
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import Attempt, Run, Spec, StageName
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.model.verdicts import Verdict
 
 REMEMBERED = 20  # results kept for each job and each node

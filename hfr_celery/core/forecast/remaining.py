@@ -5,7 +5,8 @@ from typing import NamedTuple
 from hfr_celery.core.campaigns.gates import Standing, standing_of
 from hfr_celery.core.forecast.durations import job_of
 from hfr_celery.core.lifecycle.timing import LONGEST_SET_UP, began_testing_at, set_up_for
-from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, State
+from hfr_celery.core.model.attempts import AbsenceKind, Attempt
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.queues import RunQueue, queue_of
 
@@ -13,7 +14,7 @@ _FIRST, _LAST = -(2**61), 2**61  # ranks beyond all that runs have
 _OVERRUN = 0.05  # of the time that a run has lasted, for which it is expected to go on at least
 
 
-class Progress(NamedTuple):
+class UnderWay(NamedTuple):
     """Of a run that has its machine or slot, or has finished with it."""
 
     machine: str | None
@@ -31,7 +32,7 @@ class Remaining(NamedTuple):
     estimate: float | None
     gate: str  # that waits for it
     is_paused: bool
-    progress: Progress | None  # None while it needs a machine
+    progress: UnderWay | None  # None while it needs a machine
 
 
 def remaining_of(run: Run, now: float, is_on_slot: bool) -> Remaining | None:
@@ -53,17 +54,17 @@ def remaining_of(run: Run, now: float, is_on_slot: bool) -> Remaining | None:
     )
 
 
-def _progress(attempt: Attempt, now: float, is_on_slot: bool) -> Progress | None:
+def _progress(attempt: Attempt, now: float, is_on_slot: bool) -> UnderWay | None:
     absence = attempt.absence and attempt.absence.kind
     if (attempt.stop and attempt.stop.is_for_good) or (attempt.released_at and not absence):
-        return Progress(None if attempt.released_at else attempt.machine, attempt.started_at, is_ending=True)
+        return UnderWay(None if attempt.released_at else attempt.machine, attempt.started_at, is_ending=True)
     if absence is AbsenceKind.MAY_BE_LOOKING:
         return None
     if (began := began_testing_at(attempt)) is not None:
         is_dated = not attempt.stays or attempt.stays[-1].start_seen or attempt.lost_claim
         began_at = began - set_up_for(attempt) if is_dated else attempt.sent_at or attempt.started_at
-        return Progress(attempt.machine, began_at)
+        return UnderWay(attempt.machine, began_at)
     if attempt.claim or is_on_slot:
         has_waited = attempt.lost_claim or now - attempt.started_at > LONGEST_SET_UP
-        return Progress(attempt.claim, now if has_waited else attempt.started_at)
+        return UnderWay(attempt.claim, now if has_waited else attempt.started_at)
     return None

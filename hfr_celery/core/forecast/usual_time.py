@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hfr_celery.core.forecast.durations import SMALL_PART as SMALL_PART
 from hfr_celery.core.forecast.durations import Result
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 
 _LONGEST_GUESS = 4 * 3600  # so that a guess never has more than an hour of testing repeated
 

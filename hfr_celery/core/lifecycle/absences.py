@@ -10,7 +10,9 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, usual_time
 from hfr_celery.core.lifecycle import actions, states
 from hfr_celery.core.lifecycle.results import OUTLASTING
-from hfr_celery.core.model.runs import Absence, AbsenceKind, Attempt, Run, Spec
+from hfr_celery.core.model.attempts import Absence, AbsenceKind, Attempt
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.placement.capacity import Capacity
 
 _PASSED_OVER = 2  # settle times for which a machine stays free before a job is taken not to be looking for one
@@ -31,7 +33,7 @@ def notice(run: Run, experience_of: Callable[[Spec], Experience], conditions: Co
     actions.hurry(attempt, now)
 
 
-def keep_room(run: Run, capacity: Capacity, conditions: Conditions) -> None:
+def reserve_capacity(run: Run, capacity: Capacity, conditions: Conditions) -> None:
     """Take out of `capacity` whatever this running job may still need."""
     attempt, node = run.attempts[-1], run.spec.node
     for stay in attempt.stays:

@@ -9,8 +9,10 @@ from hfr_celery.core import phrases
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages, states
 from hfr_celery.core.lifecycle.timing import began_testing_at
+from hfr_celery.core.model.attempts import AbsenceKind, Attempt, Stop, StopKind
 from hfr_celery.core.model.machines import Machine, watched_since
-from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, StageName, State, Stop, StopKind
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import StageName
 
 _SHORTEST_PAUSE, _PAUSE_GROWTH = 0.3, 0.25
 

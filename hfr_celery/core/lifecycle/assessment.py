@@ -10,8 +10,10 @@ from hfr_celery.core.forecast.durations import Result, job_of, result_of
 from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, Sample, usual_time
 from hfr_celery.core.lifecycle import results
 from hfr_celery.core.lifecycle.timing import tested_at_least, tested_at_most
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.lab import is_hostless
-from hfr_celery.core.model.runs import Attempt, Run, Spec, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 
 
 def assess(situation: Situation, runs: Sequence[Run]) -> float | None:

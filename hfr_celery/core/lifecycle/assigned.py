@@ -1,9 +1,11 @@
 """Runs on an assigned testbed: HFR reserves the machine, names it in the dispatch, and keeps it until the run ends."""
 
 from hfr_celery.core.lifecycle import states
+from hfr_celery.core.model.attempts import Absence, AbsenceKind, Attempt, Stage, Stop, StopKind
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Absence, AbsenceKind, Attempt, Run, Stage, StageName, State, Stop, StopKind
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import StageName
 
 PATIENCE = 2  # settle times for which a run is sought; one that turned up later would find its machine gone
 _LONGEST_JOB = 24 * 3600  # assumed where the workflow's own time limit is unknown

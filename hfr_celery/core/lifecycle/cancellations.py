@@ -6,9 +6,10 @@ from hfr_celery.core import phrases
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.usual_time import SMALL_PART
 from hfr_celery.core.lifecycle import results, states
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.job_endings import Interruption, JobEnding
 from hfr_celery.core.model.no_results import Cause
-from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
 _DEFAULT_TIME_LIMIT = 360 * 60  # GitHub's, for a job without timeout-minutes

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import states
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.collection import Collected, Collection, Counts, Sources
-from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.core.model.runs import Run
 
 _WAIT = 2  # settle times for which a file may be late
 _PATIENCE = 12  # settle times for which fetching may fail

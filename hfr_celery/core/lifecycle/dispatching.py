@@ -4,8 +4,10 @@ from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.lifecycle import actions, assigned, states
+from hfr_celery.core.model.attempts import Attempt, Stop, StopKind, WorkflowRun
 from hfr_celery.core.model.no_results import Cause, NoResult
-from hfr_celery.core.model.runs import Attempt, Conclusion, Route, Run, State, Stop, StopKind, WorkflowRun
+from hfr_celery.core.model.runs import Conclusion, Run, State
+from hfr_celery.core.model.specs import Route
 
 STRAY_SEARCH_TIME = 24 * 3600
 _OVERDUE = 3600  # seconds of searching

@@ -7,10 +7,11 @@ from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import absences, assigned, cancellations, states
 from hfr_celery.core.lifecycle.job_files import own_stays
+from hfr_celery.core.model.attempts import Attempt, StopKind, Trouble, WorkflowRun
 from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.lab import is_hostless
 from hfr_celery.core.model.records import Stopwatch
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, State, StopKind, Trouble, WorkflowRun
+from hfr_celery.core.model.runs import Conclusion, Run, State
 from hfr_celery.core.model.stays import Stay, is_newer
 from hfr_celery.core.model.verdicts import of_conclusion
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
-from hfr_celery.core.model.runs import Attempt, Run, WorkflowRun
+from hfr_celery.core.model.attempts import Attempt, WorkflowRun
+from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.stays import Stay
 
 

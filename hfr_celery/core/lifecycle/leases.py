@@ -6,8 +6,8 @@
 1.5     the tick takes it for lost, and the machine may go to another run
 """
 
+from hfr_celery.core.model.attempts import Stage
 from hfr_celery.core.model.health_checks import PendingCheck
-from hfr_celery.core.model.runs import Stage
 
 RENEWAL, WORKING_TIME, GRACE, DOUBT = 0.25, 1.25, 0.125, 0.5
 

@@ -2,7 +2,8 @@
 
 from enum import StrEnum
 
-from hfr_celery.core.model.runs import Attempt, Run, Stage, State, StopKind
+from hfr_celery.core.model.attempts import Attempt, Stage, StopKind
+from hfr_celery.core.model.runs import Run, State
 
 SPARING_CLEANUP, STOPPING_ALL = 1, 2  # values of `Stage.cancels`
 

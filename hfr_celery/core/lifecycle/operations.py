@@ -2,7 +2,8 @@
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, collecting, offers, states
-from hfr_celery.core.model.runs import EarlierResult, Run, State, Stop, StopKind
+from hfr_celery.core.model.attempts import Stop, StopKind
+from hfr_celery.core.model.runs import EarlierResult, Run, State
 from hfr_celery.core.model.wishes import Wish
 
 

@@ -7,7 +7,8 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.durations import Result, after_steps_of, job_of, usual_seconds
 from hfr_celery.core.forecast.usual_time import own_time
 from hfr_celery.core.lifecycle.timing import began_testing_at
-from hfr_celery.core.model.runs import Run, Spec, StageName, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec, StageName
 
 _FAR_BEYOND = 2  # times its usual time
 _BEYOND_THE_NODE = 3  # times the longest of the node's other runs, for a job with no time of its own

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import dispatching, ids, states
-from hfr_celery.core.model.runs import Run, State, Stop, StopKind, WorkflowRun
+from hfr_celery.core.model.attempts import Stop, StopKind, WorkflowRun
+from hfr_celery.core.model.runs import Run, State
 
 _MOST_FORGOTTEN_STARTS = 20  # of one run; beyond that, a fitting id is rather somebody else's number
 

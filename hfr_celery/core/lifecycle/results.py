@@ -6,11 +6,13 @@ from hfr_celery.core import phrases
 from hfr_celery.core.forecast.usual_time import SMALL_PART, UsualTime
 from hfr_celery.core.lifecycle import states
 from hfr_celery.core.lifecycle.timing import tested_at_most
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.collection import Collected
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.no_results import Cause, NoResult
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Run, StageName, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.verdicts import Verdict
 
 _SET_UP, _SET_UP_PART = 10 * 60, 0.15  # the most that is allowed for it, in seconds and of the usual time

@@ -2,9 +2,11 @@
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import leases, results, states
+from hfr_celery.core.model.attempts import Attempt, Stage, Stop, StopKind
 from hfr_celery.core.model.no_results import Cause
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Stage, StageName, Stop, StopKind
+from hfr_celery.core.model.runs import Conclusion, Run
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.verdicts import Verdict
 
 

@@ -1,9 +1,11 @@
 """The legal changes of state, and the ways in which an attempt begins and ends."""
 
+from hfr_celery.core.model.attempts import Attempt, Stage, StopKind
 from hfr_celery.core.model.collection import Collection
 from hfr_celery.core.model.no_results import Cause, NoResult
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Conclusion, Event, Exclusion, Run, Stage, StageName, State, StopKind
+from hfr_celery.core.model.runs import Conclusion, Event, Exclusion, Run, State
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.verdicts import Verdict
 
 TRANSITIONS = frozenset(

@@ -4,7 +4,8 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from hfr_celery.core.model.runs import AbsenceKind, Attempt, StageName, WorkflowRun
+from hfr_celery.core.model.attempts import AbsenceKind, Attempt, WorkflowRun
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.stays import Stay
 
 _GITHUB_ROUNDING = 1  # its times are whole seconds

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from msgspec import Struct, field
 
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import Run, Spec, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.verdicts import Verdict, worst
 
 PAUSED, ACTIVE = "paused", "active"

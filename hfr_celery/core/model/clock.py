@@ -31,7 +31,7 @@ class Correction(Record):
         return sign * min(max(left, 0.0), abs(self.offset))
 
 
-class Reading(NamedTuple):
+class ClockReading(NamedTuple):
     redis_time: float
     correction: Correction
     reached: float  # the latest time that a worker has stored as its present
@@ -43,7 +43,7 @@ class Reading(NamedTuple):
         return round(self.redis_time + self.correction.offset_at(self.redis_time), 3)
 
 
-def needed_correction(earlier: Reading | None, reading: Reading) -> Correction | None:
+def needed_correction(earlier: ClockReading | None, reading: ClockReading) -> Correction | None:
     """The new correction if Redis's clock has been set. `earlier` is the same process's last reading."""
     true_time = _true_time(earlier, reading)
     if true_time is None or (offset := true_time - reading.redis_time) < -_MOST_BEHIND:
@@ -51,7 +51,7 @@ def needed_correction(earlier: Reading | None, reading: Reading) -> Correction |
     return Correction(round(offset, 3), reading.redis_time, max(offset, reading.correction.most_ahead))
 
 
-def _true_time(earlier: Reading | None, reading: Reading) -> float | None:
+def _true_time(earlier: ClockReading | None, reading: ClockReading) -> float | None:
     """None if the reading is right."""
     if earlier and earlier.correction == reading.correction:
         least, most = reading.asked_at - earlier.answered_at, reading.answered_at - earlier.asked_at

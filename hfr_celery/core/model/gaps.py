@@ -3,7 +3,7 @@
 from hfr_celery.core.model.records import Record
 
 
-class Stretch(Record):
+class BusySpell(Record):
     """A time for which HFR's own reservations have followed each other on a machine, with no gap between them."""
 
     since: float
@@ -16,12 +16,12 @@ class GapRule(Record, omit_defaults=False):
     after: float | None = 6 * 3600  # the length of a stretch that a gap must follow; None if none is left
     length: float = 5 * 60  # CSIT's jobs try again about every three minutes
 
-    def reserved(self, stretch: Stretch | None, now: float) -> Stretch:
+    def reserved(self, stretch: BusySpell | None, now: float) -> BusySpell:
         """The machine's stretch once HFR has reserved it. Any pause that was as long as a gap has served as one."""
         goes_on = stretch is not None and (stretch.until is None or now - stretch.until < self.length)
-        return Stretch(stretch.since if stretch and goes_on else now)
+        return BusySpell(stretch.since if stretch and goes_on else now)
 
-    def ends_at(self, stretch: Stretch | None) -> float:
+    def ends_at(self, stretch: BusySpell | None) -> float:
         """When the gap that follows this stretch is over; 0 if none is owed."""
         if self.after is None or stretch is None or stretch.until is None:
             return 0.0

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from msgspec.structs import replace
 
-from hfr_celery.core.model.gaps import GapRule, Stretch
+from hfr_celery.core.model.gaps import BusySpell, GapRule
 from hfr_celery.core.model.records import Record
 
 _HOLD_PREFIX = "hfr-hold-"
@@ -61,7 +61,7 @@ class Machine(Record):
     watcher: str = ""  # who saw this; empty if they are gone
     cause: str = ""  # why it is unreachable, for people to read
     offered_by: str = ""  # the address that showed `offered_key`, which may be a jump host's
-    stretch: Stretch | None = None  # the latest in which HFR had it reserved for runs
+    stretch: BusySpell | None = None  # the latest in which HFR had it reserved for runs
     given_up: str = ""  # the `run_file` of that stretch's last reservation, if it was removed while HFR was watching
     failing_since: float | None = None  # when it became unreachable, if that was before HFR last stopped watching
 
@@ -132,7 +132,7 @@ def in_sight(
     if reservation and reservation.run_file:
         machine.stretch, machine.given_up = gaps.reserved(machine.stretch, now), ""
     elif earlier and known and known.run_file:
-        machine.stretch = Stretch(earlier.stretch.since if earlier.stretch else known.since, now)
+        machine.stretch = BusySpell(earlier.stretch.since if earlier.stretch else known.since, now)
         machine.given_up = known.run_file if earlier.problem is None else ""
     return machine
 

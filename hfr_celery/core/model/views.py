@@ -5,11 +5,12 @@ from urllib.parse import quote
 from msgspec import Struct
 
 from hfr_celery.core.labels import unnamed_inputs
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.health_checks import CheckResult
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Problem, TestbedStatus
 from hfr_celery.core.model.no_results import NoResult
-from hfr_celery.core.model.runs import Attempt, Conclusion, Exclusion, Run, State
+from hfr_celery.core.model.runs import Conclusion, Exclusion, Run, State
 from hfr_celery.core.model.verdicts import Verdict
 
 

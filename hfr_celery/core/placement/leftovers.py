@@ -1,9 +1,10 @@
 """Reservations that HFR's own jobs left behind. No other job's is ever removed unasked."""
 
 from hfr_celery.core.lifecycle.job_files import own_files
+from hfr_celery.core.model.attempts import Attempt, WorkflowRun
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import Attempt, Run, WorkflowRun
+from hfr_celery.core.model.runs import Run
 
 ENDED_JOB_MEMORY = 30 * 24 * 3600  # as long as GitHub lets a run be re-run
 

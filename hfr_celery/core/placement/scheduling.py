@@ -9,9 +9,11 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.usual_time import Experience
 from hfr_celery.core.lifecycle import absences, actions, assigned, states
 from hfr_celery.core.lifecycle.following import record_stays
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.lab import Lab, is_hostless
 from hfr_celery.core.model.machines import Machine, OwnFiles
-from hfr_celery.core.model.runs import Attempt, Run, Spec, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.placement.capacity import Candidate, Capacity
 from hfr_celery.core.placement.picking import Picker
@@ -91,7 +93,7 @@ def settle_claims(pool: Pool, conditions: Conditions) -> Capacity:
             if pool.is_free(claim):
                 capacity.set_aside(claim)
         elif run.state is State.RUNNING and not run.spec.is_placed:
-            absences.keep_room(run, capacity, conditions)
+            absences.reserve_capacity(run, capacity, conditions)
             if run.attempts[-1].machine in pool.given_back and run.attempts[-1].released_at is None:
                 capacity.expect_job(run.spec.node)  # until it has stayed longer than the last one did
     waiting = sorted((run for run in pool.under_way if run.state is State.STARTED), key=lambda run: run.rank)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from hfr_celery.core.model.runs import Program
+from hfr_celery.core.model.specs import Program
 from hfr_celery.core.templating.expansion import Scope, descriptor_variables, expand, placeholders, texts_in
 from hfr_celery.core.templating.secrecy import replace_secret_spans, secret_values
 from hfr_celery.core.templating.secret_names import is_secret

@@ -10,7 +10,8 @@ from redis import RedisError
 
 from hfr_celery.core.lifecycle import collecting
 from hfr_celery.core.lifecycle.collecting import Look
-from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.core.model.attempts import Attempt
+from hfr_celery.core.model.runs import Run
 from hfr_celery.core.templating.expansion import expand
 from hfr_celery.core.templating.secrecy import mask, secret_values
 from hfr_celery.errors import HfrError

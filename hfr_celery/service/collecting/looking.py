@@ -7,8 +7,8 @@ from typing import IO
 
 from hfr_celery.core.findings.patterns import fits
 from hfr_celery.core.lifecycle.collecting import Look
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.collection import Sources
-from hfr_celery.core.model.runs import Attempt
 from hfr_celery.github import artifacts
 from hfr_celery.github.errors import RefusedError
 from hfr_celery.result_files.downloading import DownloadError, download, shown

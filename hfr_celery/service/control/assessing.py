@@ -10,7 +10,8 @@ from hfr_celery.core.forecast.usual_time import Experience
 from hfr_celery.core.lifecycle import assessment
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.machines import Machine
-from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import announce, log_blocks
 from hfr_celery.service.context import ServiceContext

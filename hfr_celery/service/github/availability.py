@@ -5,7 +5,7 @@ from functools import partial
 
 from hfr_celery.core.blocking import failures
 from hfr_celery.errors import HfrError, InputError
-from hfr_celery.github.client import Reading
+from hfr_celery.github.client import RunAnswer
 from hfr_celery.github.errors import (
     GitHubError,
     RefusedError,
@@ -38,7 +38,7 @@ def probe(context: ServiceContext) -> bool:
     return True
 
 
-def read_run(context: ServiceContext, github_id: int, etag: str = "") -> Reading | None:
+def read_run(context: ServiceContext, github_id: int, etag: str = "") -> RunAnswer | None:
     """None if a working GitHub knows no such run. A token that has lost its access gets 404 too."""
     try:
         return context.github.read_run(github_id, etag)

@@ -7,9 +7,10 @@ from functools import partial
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, collecting, following, lookout, stages
 from hfr_celery.core.lifecycle.actions import Action, Call
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.job_endings import JobEnding
-from hfr_celery.core.model.runs import Attempt, Run
-from hfr_celery.github.client import Reading
+from hfr_celery.core.model.runs import Run
+from hfr_celery.github.client import RunAnswer
 from hfr_celery.github.errors import RefusedError, UnavailableError
 from hfr_celery.github.run_list import FEW_RUNS
 from hfr_celery.queues import COLLECTIONS, READS, WRITES, CallPool, Task
@@ -122,7 +123,7 @@ def _read(context: ServiceContext, run: Run, known: Attempt) -> None:
     record_answer(context, run, known, availability.read_run(context, known.github.id, known.etag))
 
 
-def record_answer(context: ServiceContext, run: Run, known: Attempt, answer: Reading | None) -> None:
+def record_answer(context: ServiceContext, run: Run, known: Attempt, answer: RunAnswer | None) -> None:
     """`known` is the attempt as it was before GitHub was asked. No answer means that GitHub denies the run."""
     assert known.github
     report = answer and (answer.run or known.github)

@@ -11,7 +11,9 @@ from hfr_celery.core.blocking import failures
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.blocking.failures import Failure, FailureKind
 from hfr_celery.core.lifecycle import dispatching
-from hfr_celery.core.model.runs import Attempt, Route, Run, Spec
+from hfr_celery.core.model.attempts import Attempt
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Route, Spec
 from hfr_celery.core.templating.secrecy import mask
 from hfr_celery.errors import HfrError
 from hfr_celery.github.errors import RefusedError, as_failure

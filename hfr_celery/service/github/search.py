@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from hfr_celery.core.lifecycle import dispatching, following
-from hfr_celery.core.model.runs import WorkflowRun
+from hfr_celery.core.model.attempts import WorkflowRun
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import update_attempt
 from hfr_celery.service.context import ServiceContext

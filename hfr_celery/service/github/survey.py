@@ -3,7 +3,7 @@
 import random
 
 from hfr_celery.core.lifecycle import actions, following
-from hfr_celery.github.client import Reading
+from hfr_celery.github.client import RunAnswer
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import availability, calls
 
@@ -25,7 +25,9 @@ def survey(context: ServiceContext) -> None:
         for report in context.github.run_list.find(due):
             if not following.needs_ending(report) and (report.id != spot_check or report.is_completed):
                 run, known = due.pop(report.id)
-                calls.record_answer(context, run, known, Reading(report, known.etag if report == known.github else ""))
+                calls.record_answer(
+                    context, run, known, RunAnswer(report, known.etag if report == known.github else "")
+                )
     except availability.FAILURES as error:
         availability.note_failure(context, error)
     unread = store.runs.each(list({run.number for run, _ in due.values()}))

@@ -11,11 +11,12 @@ from hfr_celery.core.campaigns import applying
 from hfr_celery.core.campaigns.gates import Gates, GateState
 from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState
 from hfr_celery.core.lifecycle import assigned
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.campaigns import PAUSED, Campaign, Tally
 from hfr_celery.core.model.holds import Hold
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.machines import OWN_PREFIX, Problem, TestbedStatus
-from hfr_celery.core.model.runs import Attempt, Run, State
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.queues import Role

@@ -13,7 +13,7 @@ from hfr_celery.core.model.runs import Exclusion, Run
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.store.archive import Archive, Listed
+from hfr_celery.store.archive import Archive, ArchiveEntry
 from hfr_celery.store.connection import Store
 from hfr_celery.store.step_logs import StepLog
 
@@ -53,7 +53,7 @@ class LiveCampaign:
 class KeptCampaign:
     is_live = False
 
-    def __init__(self, archive: Archive, listed: Listed) -> None:
+    def __init__(self, archive: Archive, listed: ArchiveEntry) -> None:
         self._archive, (self.campaign, self._tally) = archive, listed
 
     def runs(self) -> Iterable[Run]:

@@ -5,8 +5,10 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from hfr_celery.core.lifecycle.offers import Offer, offers, revision
+from hfr_celery.core.model.attempts import Attempt, Stage
 from hfr_celery.core.model.no_results import NoResult
-from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView, log_url, run_view

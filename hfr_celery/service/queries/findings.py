@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from hfr_celery import wording
-from hfr_celery.core.findings.judging import JobFindings, Repeat
+from hfr_celery.core.findings.judging import JobFindings, JobRepeat
 from hfr_celery.core.findings.patterns import fits_test
 from hfr_celery.core.findings.rows import JobTests
 from hfr_celery.core.findings.waivers import Excuses
@@ -42,7 +42,7 @@ class JobReader:
 
     def _read(self, sources: tuple[_Source, ...]) -> JobFindings:
         sheets = ((source, self._sheets.read(source[1])) for source in sources)
-        return JobFindings([Repeat(*source[:-1], sheet) for source, sheet in sheets if sheet])
+        return JobFindings([JobRepeat(*source[:-1], sheet) for source, sheet in sheets if sheet])
 
 
 def _source(run: Run) -> _Source | None:

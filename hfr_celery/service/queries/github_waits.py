@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.model.runs import Attempt, Run
+from hfr_celery.core.model.attempts import Attempt
+from hfr_celery.core.model.runs import Run
 
 _NAMED = 5  # runs in one alert
 

@@ -9,8 +9,9 @@ from hfr_celery.core.campaigns import gates
 from hfr_celery.core.campaigns.gates import Gate, Gates, GateState
 from hfr_celery.core.lifecycle.actions import awaits_reservation
 from hfr_celery.core.model import quiet
+from hfr_celery.core.model.attempts import AbsenceKind, Attempt
 from hfr_celery.core.model.machines import TestbedStatus
-from hfr_celery.core.model.runs import AbsenceKind, Attempt, Run, State
+from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.service.queries.github_waits import wait_of

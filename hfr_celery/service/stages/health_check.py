@@ -13,7 +13,7 @@ from hfr_celery.core.model.health_checks import CheckResult, CheckSettings
 from hfr_celery.core.model.holds import Holds
 from hfr_celery.core.model.lab import Testbed
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Program
+from hfr_celery.core.model.specs import Program
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.verdicts import Verdict, worst
 from hfr_celery.core.placement import health_checks

@@ -9,7 +9,7 @@ from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries.step_logs import results_folder
 from hfr_celery.service.stages.leasing import LeaseHolder
 from hfr_celery.service.stages.log import StageLog
-from hfr_celery.steps.job import Job
+from hfr_celery.steps.job import StepJob
 
 
 def make_job(
@@ -20,9 +20,9 @@ def make_job(
     testbed: TestbedFile | None,
     holder: LeaseHolder,
     log: StageLog,
-) -> Job:
+) -> StepJob:
     variables = {**scope.variables, **(testbed.secret_variables if testbed else {})}
-    return Job(
+    return StepJob(
         variables=variables,
         params=scope.params,
         published=scope.published,

@@ -11,8 +11,10 @@ from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages
 from hfr_celery.core.lifecycle.lost_reservations import how_lost, watched_from
+from hfr_celery.core.model.attempts import Attempt, Stage
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Run, Stage, StageName
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.templating.expansion import expand
 from hfr_celery.errors import HfrError
 from hfr_celery.queues import STAGES_AT_ONCE, Role

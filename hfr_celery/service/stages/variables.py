@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 import msgspec
 
 from hfr_celery.config.named_secrets import named_secrets, why_missing
-from hfr_celery.core.model.runs import Attempt, Program, Run, StageName
+from hfr_celery.core.model.attempts import Attempt
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Program, StageName
 from hfr_celery.core.model.views import log_url
 from hfr_celery.core.templating.expansion import Scope, expand, placeholders
 from hfr_celery.core.templating.inputs import planned_variables, run_name, run_variables, slice_variables

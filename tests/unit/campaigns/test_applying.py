@@ -13,7 +13,8 @@ from hfr_celery.core.campaigns.applying import Order
 from hfr_celery.core.lifecycle import operations, states
 from hfr_celery.core.model.campaigns import Campaign, Tally, Wanted
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Conclusion, Spec, State
+from hfr_celery.core.model.runs import Conclusion, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.wishes import Wish
 

@@ -6,8 +6,10 @@ from contextlib import closing
 
 import pytest
 
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.campaigns import Campaign
-from hfr_celery.core.model.runs import Attempt, Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.errors import HfrError
 from hfr_celery.store.archive import FORMAT_VERSION, Archive, Contents, LabUse
 

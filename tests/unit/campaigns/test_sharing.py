@@ -9,7 +9,8 @@ from hfr_celery.core.forecast.bookings import Booking, Outset, Work, play
 from hfr_celery.core.model import lab
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.queues import RunQueue, open_queues, queue_of
 

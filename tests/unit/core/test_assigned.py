@@ -8,10 +8,12 @@ import pytest
 
 from hfr_celery.core.lifecycle import lookout
 from hfr_celery.core.model import lab as layout
+from hfr_celery.core.model.attempts import Attempt, WorkflowRun
 from hfr_celery.core.model.gaps import GapRule
 from hfr_celery.core.model.machines import OwnFiles, in_sight
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Run, Spec, State, WorkflowRun
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.wishes import Wish
 from hfr_celery.core.placement.orders import Remove, StandingOrders, due_command
 from tests.campaign_simulation.invariants import check_step

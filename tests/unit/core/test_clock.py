@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from hfr_celery.core.model.clock import CATCH_UP_RATE, Correction, Reading, needed_correction
+from hfr_celery.core.model.clock import CATCH_UP_RATE, ClockReading, Correction, needed_correction
 
 HOUR = 3600
 
@@ -17,7 +17,7 @@ class World:
 
     def read(self, process, *, own_lag=0.0):
         own = self.true_time - own_lag
-        reading = Reading(self.true_time + self.error, self.correction, self.reached, own, own)
+        reading = ClockReading(self.true_time + self.error, self.correction, self.reached, own, own)
         if correction := needed_correction(self.last.get(process), reading):
             self.correction, reading = correction, reading._replace(correction=correction)
         self.last[process], self.reached = reading, reading.now

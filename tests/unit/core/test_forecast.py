@@ -1,11 +1,11 @@
 from hfr_celery.core.forecast.bookings import Booking, Outset, Work, play
 from hfr_celery.core.forecast.durations import Result, job_of, usual_seconds
-from hfr_celery.core.model.gaps import Stretch
+from hfr_celery.core.model.gaps import BusySpell
 from hfr_celery.core.model.holds import Hold, WaitingHold
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.wishes import Wish
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.queues import RunQueue
@@ -56,7 +56,7 @@ def test_assigned_runs_keep_to_their_testbeds_and_leave_gaps():
     works = [placed(number, 4, only=("a1",)) for number in range(1, 5)] + [placed(5, 1, avoid=("a1", "a2"))]
     played = play(Outset(0, LAB, Policy()), works).bookings
     assert [(b.machine, b.start) for b in played] == [("m:1", at) for at in (0, 14400, 28800 + 300, 43200 + 300)]
-    outset = Outset(0, LAB, Policy(), [Booking(9, "a", "m:1", -7200, 100)], stretches={"m:1": Stretch(-30000)})
+    outset = Outset(0, LAB, Policy(), [Booking(9, "a", "m:1", -7200, 100)], stretches={"m:1": BusySpell(-30000)})
     assert play(outset, works[:1]).bookings[-1].start == 100 + 300
 
 

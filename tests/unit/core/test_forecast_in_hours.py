@@ -9,7 +9,8 @@ from hfr_celery.core.blocking import pauses
 from hfr_celery.core.forecast.durations import job_of
 from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 from hfr_celery.core.model.holds import Hold
-from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from tests.campaign_simulation.forecasts import HOUR, Campaign, scores, world_of
 
 ONE, TWO = [("a",)], [("a",), ("b",)]

@@ -1,7 +1,9 @@
 import pytest
 
 from hfr_celery.core.lifecycle.job_files import own_files, own_stays
-from hfr_celery.core.model.runs import Attempt, Run, Spec, WorkflowRun
+from hfr_celery.core.model.attempts import Attempt, WorkflowRun
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.stays import Stay
 
 ENDED = WorkflowRun(42, status="completed", updated_at="1970-01-01T00:10:00Z")

@@ -5,7 +5,8 @@ import pytest
 from hfr_celery.core.blocking import pauses
 from hfr_celery.core.lifecycle import operations, stages
 from hfr_celery.core.lifecycle.offers import offers, revision
-from hfr_celery.core.model.runs import Stage, StageName
+from hfr_celery.core.model.attempts import Stage
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import run_view
 from hfr_celery.core.selection import Selection

@@ -1,7 +1,8 @@
 import pytest
 
 from hfr_celery.core.lifecycle import states
-from hfr_celery.core.model.runs import Run, Spec
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.selection import Selection, input_criterion
 
 

@@ -8,7 +8,8 @@ from hfr_celery.core.lifecycle import states
 from hfr_celery.core.model import lab
 from hfr_celery.core.model.machines import in_sight, unreachable
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Run, Spec, StageName
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.placement.queues import RunQueue
 
 LAB = lab.Lab([lab.Testbed("lf_2n_icx_testbed1", "2n-icx", "host", 22)])

@@ -5,11 +5,13 @@ import pytest
 from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
 from hfr_celery.core.lifecycle import actions, dispatching, following, operations, states
 from hfr_celery.core.lifecycle.actions import Call
+from hfr_celery.core.model.attempts import WorkflowRun
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
 from hfr_celery.core.model.machines import Machine, Problem
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Conclusion, Run, Spec, StageName, State, WorkflowRun
+from hfr_celery.core.model.runs import Conclusion, Run, State
+from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.model.verdicts import Verdict
 

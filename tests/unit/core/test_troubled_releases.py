@@ -10,12 +10,14 @@ from hfr_celery.core.blocking.blocks import BlockKind
 from hfr_celery.core.forecast.durations import job_of
 from hfr_celery.core.lifecycle import operations
 from hfr_celery.core.lifecycle.overruns import lessons_needed, overrun_of
+from hfr_celery.core.model.attempts import Stop, StopKind
 from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
 from hfr_celery.core.model.no_results import Cause
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Run, Spec, State, Stop, StopKind
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 from tests.campaign_simulation.manager import Manager
 from tests.campaign_simulation.world import Job, Pace, World
 

@@ -4,7 +4,7 @@ from hfr_celery.config.environment import Environment
 from hfr_celery.config.settings import read_settings
 from hfr_celery.config.topology import TopologyFolder, read_testbeds
 from hfr_celery.config.workflow_file import WorkflowFile
-from hfr_celery.core.model.runs import Spec
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.errors import InputError
 
 TOPOLOGY = "nodes:\n  TG: {host: 127.0.0.1, port: 6001, username: u, password: 0123, model: x, model: y}\n"

@@ -1,10 +1,12 @@
 """Campaigns of a few jobs, written as one letter for each repeat of each test."""
 
-from hfr_celery.core.findings.judging import JobFindings, Repeat
+from hfr_celery.core.findings.judging import JobFindings, JobRepeat
 from hfr_celery.core.findings.rows import JobTests
+from hfr_celery.core.model.attempts import Attempt, WorkflowRun
 from hfr_celery.core.model.collection import Collected, Collection
 from hfr_celery.core.model.jobs import jobs_of
-from hfr_celery.core.model.runs import Attempt, Conclusion, Run, Spec, State, WorkflowRun
+from hfr_celery.core.model.runs import Conclusion, Run, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.stays import Stay
 from hfr_celery.core.model.verdicts import Verdict
 from tests.result_files import sheet
@@ -42,7 +44,7 @@ def campaign(*jobs):
     for number, (run, its_sheet) in enumerate((made for its_runs in jobs for made in its_runs), 1):
         run.number, attempt = number, run.attempts[0]
         if its_sheet:
-            repeats[number] = Repeat(number, attempt.hfr_id, attempt.machine, attempt.testbed, its_sheet)
+            repeats[number] = JobRepeat(number, attempt.hfr_id, attempt.machine, attempt.testbed, its_sheet)
     return [
         JobTests(found, JobFindings([repeats[run.number] for run in found.runs if run.number in repeats]))
         for found in jobs_of(run for its_runs in jobs for run, _ in its_runs)

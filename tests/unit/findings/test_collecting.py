@@ -7,9 +7,11 @@ from hfr_celery.config.settings import default_settings
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import collecting
 from hfr_celery.core.lifecycle.collecting import Look
+from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.collection import Collection, Counts, Sources
 from hfr_celery.core.model.policy import Policy
-from hfr_celery.core.model.runs import Attempt, Run, Spec, State
+from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.model.specs import Spec
 from hfr_celery.planning.reading import read_batch
 
 READ, ABSENT, DOWN = Look(Counts(1, 1)), Look(absent="404"), Look(unfetched="503")

@@ -7,8 +7,10 @@ from hfr_celery.core.findings.matrix import matrix
 from hfr_celery.core.findings.rows import rows_of
 from hfr_celery.core.findings.sign_off import sign_off
 from hfr_celery.core.findings.waivers import Excuses, Waiver
+from hfr_celery.core.model.attempts import Stage
 from hfr_celery.core.model.collection import Collected, Collection
-from hfr_celery.core.model.runs import Conclusion, Stage, StageName, State
+from hfr_celery.core.model.runs import Conclusion, State
+from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.verdicts import Verdict
 from tests.unit.findings.campaigns import campaign, job
 

@@ -4,7 +4,7 @@ import psutil
 
 from hfr_celery.config.settings import Settings
 from hfr_celery.config.steps import Step
-from hfr_celery.steps.engine import Job, execute
+from hfr_celery.steps.engine import StepJob, execute
 
 
 def step(task, *children, **config):
@@ -35,7 +35,7 @@ class Bench:
         self._cancel_at = cancel_at  # a text in the log
         temp_folder = folder / "temp"
         temp_folder.mkdir(exist_ok=True)
-        self.job = Job(
+        self.job = StepJob(
             variables={"ExecutionId": 42, "TempFolder": str(temp_folder), **(variables or {})},
             params=params or {},
             settings=Settings.model_validate(settings or {}),
