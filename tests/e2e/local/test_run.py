@@ -22,7 +22,7 @@ def files_holding(folder, *secrets):
 
 
 def test_a_plan_runs_to_its_end_and_its_state_outlives_the_processes(make_site):
-    site = make_site(SHARED, {"password": "the-ssh-password"}, logging_level="DEBUG")
+    site = make_site(SHARED, {"password": "the-ssh-password"}, logging_level="DEBUG", require_results=False)
     site.lab.jobs.fate = lambda inputs: Fate.FAILS if inputs["suite_gen_params"] == "#bad" else Fate.PASSES
     site.plan(entry(suite=suites(2)), entry("2n-emr", "#bad"), entry("3n-emr", "#good"))
     run = site.start("run")

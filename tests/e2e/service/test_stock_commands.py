@@ -42,7 +42,9 @@ def test_work_sent_without_an_app_option_while_the_workers_are_down_is_taken_up_
     start_stock(site, "worker")
     start_stock(site, "beat")
 
-    assert literal_eval(result(site, task_id, app=()).stdout) == {"added": 2, "kept": 0, "first": 1, "last": 2}
+    answer = literal_eval(result(site, task_id, app=()).stdout)
+    assert answer.pop("campaign").startswith("run_conf-")
+    assert answer == {"added": 2, "kept": 0, "first": 1, "last": 2}
     wait_until(lambda: site.completed_suites() == ["#late"] * 2)
 
 

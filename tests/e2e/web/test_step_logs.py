@@ -18,7 +18,7 @@ def engine(make_engine):
 
 
 def expect_the_failure_and_the_whole_log(page):
-    expect(page.get_by_text("Task_1.link", exact=True)).to_be_visible()
+    expect(page.get_by_text("Task_1.link", exact=True).last).to_be_visible()
     expect(page.locator("pre").first).to_contain_text("[CLI]<b>loose</b> cable\n")
     with page.expect_download() as download:
         press(page, "Download the whole log")

@@ -89,7 +89,7 @@ def test_one_plans_results_never_stand_in_for_anothers(make_engine, redis_url, i
 
 
 def test_an_empty_redis_is_refilled_from_the_export_and_runs_under_way_are_followed_on(make_engine, redis_url):
-    engine = make_engine(keep_old_oper_data=True)
+    engine = make_engine(keep_old_oper_data=True, require_results=False)
     engine.lab.jobs.script(Fate.FAILS, Fate.HELD)
     held = engine.start(entry(suite=suites(3))).landed(1)
     wait_until(lambda: [r["data"]["hfr_status"] for r in engine.site.records()] == ["finished", "running", "queued"])

@@ -141,7 +141,7 @@ def test_a_renamed_repository_is_followed(make_engine):
 
 
 def test_a_deleted_run_fails_and_its_reservation_is_removed(make_engine):
-    engine = make_engine(lab={"fate": Fate.HELD}, sleep_interval=0.5)
+    engine = make_engine(lab={"fate": Fate.HELD}, sleep_interval=0.5, require_results=False)
     job = engine.start(entry()).landed()
     engine.lab.github.faults.outage = True
     job.kill("failure")

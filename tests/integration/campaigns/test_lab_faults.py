@@ -112,7 +112,7 @@ def test_the_reservation_of_our_dead_job_is_removed_before_the_campaign_ends(mak
 
 
 def test_the_campaign_waits_a_while_for_a_rebooting_machine_that_our_dead_job_holds(make_engine):
-    engine = make_engine(lab={"fate": Fate.HELD}, settle_time=3).start(entry())
+    engine = make_engine(lab={"fate": Fate.HELD}, settle_time=3, require_results=False).start(entry())
     job, (machine,) = engine.landed(), engine.lab.machines
     engine.reaches("running")
     machine.go_down()
@@ -138,7 +138,7 @@ def test_a_reservation_of_an_hfr_whose_state_is_lost_is_told(make_engine):
 
 
 def test_a_run_re_run_by_hand_keeps_its_reservation(make_engine):
-    engine = make_engine(settle_time=0.3).start(entry())
+    engine = make_engine(settle_time=0.3, require_results=False).start(entry())
     engine.finish()
     job = engine.job()
     job.rerun(Fate.HELD)

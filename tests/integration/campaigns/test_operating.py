@@ -25,7 +25,7 @@ def test_cancel_with_rerun_runs_it_again_even_with_re_runs_off(make_engine):
 
 
 def test_retry_reopens_a_finished_campaign_and_replaces_the_verdict(make_engine):
-    engine = make_engine()
+    engine = make_engine(require_results=False)
     engine.lab.jobs.script(Fate.FAILS)
     engine.start(entry(suite=suites(2))).finish()
     engine.site.hfr("wait", code=1)

@@ -46,7 +46,7 @@ def preview(engine, *entries, **more):
 
 
 def test_campaigns_take_turns_and_each_has_its_own_verdict_and_forecast(make_engine):
-    engine = make_engine()
+    engine = make_engine(require_results=False)
     engine.lab.jobs.script(Fate.PASSES, Fate.FAILS)
     engine.submit(entry(suite=["#a1", "#a2", "#a3"], estimate=60), campaign="a", deadline="2099-01-01")
     engine.submit(entry(suite="#b1", estimate=60), campaign="b", deadline="2001-01-01")
@@ -62,7 +62,7 @@ def test_campaigns_take_turns_and_each_has_its_own_verdict_and_forecast(make_eng
 
 
 def test_a_kept_campaign_is_read_opened_again_and_deleted_with_its_files(make_engine, redis_url):
-    engine, client = make_engine(), redis.Redis.from_url(redis_url)
+    engine, client = make_engine(require_results=False), redis.Redis.from_url(redis_url)
     context, state = engine.context, engine.context.environment.state_dir
     engine.lab.jobs.script(Fate.FAILS)
     engine.start(entry(after=SAY), campaign="old", descriptor={"Parameters": {"token": "s3cret-value"}})
@@ -108,7 +108,7 @@ def test_redis_holds_a_campaign_until_the_archive_has_it(make_engine):
 
 @pytest.mark.parametrize("remedy", ["retry", "override"])
 def test_runs_stay_queued_behind_a_failed_gate(make_engine, remedy):
-    engine = make_engine([("2n-icx",), ("3n-alt",)])
+    engine = make_engine([("2n-icx",), ("3n-alt",)], require_results=False)
     engine.lab.jobs.script(Fate.FAILS)
     engine.start(entry(suite="#smoke", id="smoke"), entry("3n-alt", "#long", needs=["smoke"]))
     assert "holds back 1 run" in engine.alert("gate smoke").text

@@ -48,7 +48,7 @@ def test_the_last_words_of_a_run_name_only_the_holds_that_outlast_it(make_engine
 def test_a_second_hold_replaces_the_first_only_when_told_to(make_engine):
     engine = make_engine().start()
     engine.store.orders.hold(engine.testbed().machine, Hold("bad", 0, is_automatic=True))
-    assert not engine.alert("is held: bad").notify
+    assert engine.alert("is held: bad").notify
     held(engine, by="alice")
     with pytest.raises(InputError, match="is already held by alice: new NIC"):
         holding.hold(engine.context, FIRST, "mine")
