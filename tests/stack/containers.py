@@ -14,10 +14,11 @@ from pathlib import Path
 
 import yaml
 
-from tests.sites import BIN, free_ports
+from tests.sites import BIN, entry, free_ports, plan
 
 ROOT = Path(__file__).parents[2]
 PATIENCE = 240  # seconds for anything; nothing here is about speed
+_PAUSED_NODE = "3n-emr"
 _PARTS = (
     *("docker", "hfr_celery", "workers", "docker-compose.yml", ".dockerignore"),
     *("pyproject.toml", "constraints.txt", "README.md", "LICENSE"),
@@ -98,6 +99,13 @@ class Stack:
         """A YAML file in the folder of HFR's files."""
         self.exec(self._lab, "sh", "-c", 'cat > "$0"', f"/config/{name}", input=yaml.safe_dump(data))
 
+    def begin(self, name, *entries, **more):
+        """Returns once a run has started. One more waits on a paused node, so the campaign lasts until `finish`."""
+        self.put(f"{name}.yaml", plan(*entries, entry(_PAUSED_NODE), **more))
+        self.hfr("pause", "--node", _PAUSED_NODE)
+        self.hfr("submit", f"{name}.yaml")
+        eventually(lambda: any(each["state"] != "queued" for each in self.runs()))
+
     def runs(self, service="export"):
         return json.loads(self.hfr("runs", "--json", service=service))
 
@@ -106,6 +114,7 @@ class Stack:
 
     def finish(self):
         """Returns the rows of the exported CSV file, fetched as the manual says."""
+        self.hfr("resume")
         self.exec("export", "timeout", str(PATIENCE), "hfr", "wait")
         self.compose("cp", "export:/exports/oper", ".")
         return list(csv.DictReader(io.StringIO((self.folder / "oper" / "data.csv").read_text())))

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from tests.e2e.service.clients import Flower, get
-from tests.sites import entry, plan, suites
+from tests.sites import entry, suites
 from tests.stack.containers import ROOT, Stack, eventually
 
 PASSWORDS = ("HFR_REDIS_PASSWORD", "HFR_API_TOKEN", "HFR_FLOWER_PASSWORD")
@@ -22,8 +22,7 @@ def stack(tmp_path_factory, images):
 
 
 def submit(stack, name, count, **more):
-    stack.put(f"{name}.yaml", plan(entry(suite=suites(count), note=name), **more))
-    stack.hfr("submit", f"{name}.yaml")
+    stack.begin(name, entry(suite=suites(count), note=name), **more)
 
 
 def is_healthy(stack, role, asking):
@@ -68,7 +67,6 @@ def test_the_demo_runs_from_celery_call_to_its_exports(stack):
 
 def test_the_stack_goes_down_and_up_in_mid_campaign(stack):
     submit(stack, "restart", 4, experiments=[SMOKE])
-    eventually(lambda: stack.count("running"))
 
     stack.compose("down")
     stack.compose("up", "--detach", "--wait")
@@ -80,7 +78,6 @@ def test_the_stack_goes_down_and_up_in_mid_campaign(stack):
 
 def test_every_role_comes_back_by_itself_after_it_was_cut_off(stack):
     submit(stack, "cut", 6, experiments=[SMOKE])
-    eventually(lambda: stack.count("running"))
     others = [stack.containers(role)[0] for role in ("export", "steps", "board", "flower")]
 
     with cut_off(stack, others):
@@ -105,11 +102,10 @@ def test_several_workers_outlast_kills_a_partition_and_a_restart_of_redis(stack)
 
     def goes_on():
         finished = stack.count("finished")
-        eventually(lambda: stack.count("finished") > finished or not stack.count("queued"))
+        eventually(lambda: stack.count("finished") > finished or stack.count("queued") <= 1)
 
     stack.compose("up", "--detach", "--no-build", "--scale", "control=2", "--scale", "steps=2")
     submit(stack, "faults", 14, experiments=[SMOKE | {"params": {"repeat": 3}}])
-    eventually(lambda: stack.count("running"))
 
     with cut_off(stack, [first := watching(), stack.containers("steps")[0]]):
         eventually(lambda: watching() != first)

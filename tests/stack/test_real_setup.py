@@ -84,17 +84,13 @@ def test_a_campaign_of_the_released_commit_is_finished_after_the_upgrade(stack, 
     if not released:
         pytest.skip("this clone does not have the released commit")
     after = [{"Task": "Run.Message", "Config": {"Message": "@[Params.password]"}}]
-    stack.put("old.yaml", plan(entry(suite=suites(8), after=after), descriptor={"Parameters": {"password": "hush"}}))
-    stack.hfr("submit", "old.yaml")
-    eventually(lambda: stack.count("running"))
-    stack.hfr("pause")
+    stack.begin("old", entry(suite=suites(8), after=after), descriptor={"Parameters": {"password": "hush"}})
     assert stack.exec("redis", "redis-cli", "get", "hfr:format").stdout == "1\n"
 
     copy_checkout(ROOT, stack.folder)
     stack.compose("up", "--build", "--detach", "--wait")
 
     assert stack.count("queued")
-    stack.hfr("resume")
     stack.assert_each_ran_once(stack.finish())
     assert {run["verdict"] for run in stack.runs()} == {"Pass"}
 
