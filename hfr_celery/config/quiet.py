@@ -23,8 +23,8 @@ def _day(text: str) -> int:
 def _days(value: Any) -> tuple[int, ...]:
     days: set[int] = set()
     for item in value if isinstance(value, list) and value else str(value).split(","):
-        first, _, last = _GROUPS.get(text := str(item).strip().lower(), text).partition("-")
-        begins, ends = _day(first.strip()), _day(last.strip() or first.strip())
+        first, dash, last = _GROUPS.get(text := str(item).strip().lower(), text).partition("-")
+        begins, ends = _day(first.strip()), _day((last if dash else first).strip())
         days |= {(begins + step) % 7 for step in range((ends - begins) % 7 + 1)}
     return tuple(sorted(days))
 

@@ -16,6 +16,7 @@ from hfr_celery.core.model.gaps import GapRule
 from hfr_celery.core.model.policy import Policy
 
 _DEFAULT = Policy()
+_OFF_BY_WORD = ("auto_hold_minutes", "gap_after_hours")  # left empty, these keep their defaults
 
 Positive = Annotated[float, Field(gt=0, le=1e8, allow_inf_nan=False)]
 Count = Annotated[int, Field(ge=0)]
@@ -121,6 +122,13 @@ class Settings(FileModel):
             return data | {"Tap": {}}
         return data
 
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_not_off(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        return {key: value for key, value in data.items() if value is not None or key not in _OFF_BY_WORD}
+
     @model_validator(mode="after")
     def _agrees_with_itself(self) -> "Settings":
         if {self.re_run_canceled, self.re_run_cancelled} == {True, False}:
@@ -144,7 +152,8 @@ class Settings(FileModel):
             health_checks={node: check.settings for node, check in (self.health_checks or {}).items()},
             quiet_windows={node: [w.record for w in own] for node, own in (self.quiet_windows or {}).items() if own},
             require_results=self.require_results,
-            holds_bad_machines=bool(self.auto_hold_minutes) or "auto_hold_minutes" not in self.model_fields_set,
+            holds_bad_machines=self.require_results
+            and (bool(self.auto_hold_minutes) or "auto_hold_minutes" not in self.model_fields_set),
             first_hold=self.auto_hold_minutes and self.auto_hold_minutes * 60,
             gaps=GapRule(self.gap_after_hours and self.gap_after_hours * 3600, self.gap_minutes * 60),
             log_url=(self.run_log_url or "").rstrip("/"),

@@ -78,6 +78,10 @@ class ShortTopology(_LoginKeys):
     def _has_host_if_needed(self) -> "ShortTopology":
         if not self.host and (needing := sorted(self.model_fields_set - {"node", "host", "variables"})):
             raise ValueError(f"'host' is missing, and '{needing[0]}' means nothing without it")
+        if self.host and re.search(r"@|^[^:]*:[0-9]+$", self.host):
+            raise ValueError("'host' takes only a name or an address; give 'username' and 'port' on lines of their own")
+        if listed := next((node for node in self.node if "," in node), None):
+            raise ValueError(f"write several nodes as [{listed}]")
         return self
 
 
@@ -137,6 +141,10 @@ def read_testbed_file(path: Path) -> list[TestbedFile]:
 
 def _in_short_form(name: str, document: Document) -> list[TestbedFile]:
     topology = validate(ShortTopology, document)
+    if not topology.host and "host" in document.data:
+        raise InputError(
+            document.fault(("host",), "'host' is empty; name it, or take the line out for a testbed with none")
+        )
     host = topology.host or ""
     port, login = (topology.port or SSH_PORT, topology.login_to(host, topology.username)) if host else (0, None)
     secret = {key: value for key, value in topology.variables.items() if is_secret_name(key)}

@@ -8,6 +8,8 @@ from collections.abc import Sequence
 from posixpath import dirname
 from typing import NamedTuple
 
+from hfr_celery.core.model.lab import USUAL_LOCK
+
 START = "exec bash -c 'IFS= read -r loop && eval \"$loop\"'"
 RECORD_END = b"\0"
 
@@ -92,9 +94,8 @@ def rewrite(lock: str, file: str, note: str) -> str:
 def remove(lock: str, files: Sequence[bytes]) -> str:
     """Removing a file is also the check that it is still there, and rmdir spares whatever else has come since."""
     directory = lock.encode()
-    return " && ".join(
-        [*(f"rm -r {_quoted(directory + b'/' + file)}" for file in files), f"rmdir {_quoted(directory)}"]
-    )
+    rm = "rm -r" if directory == USUAL_LOCK.encode() else "rm"  # a mistyped lock may name a folder with people's work
+    return " && ".join([*(f"{rm} {_quoted(directory + b'/' + file)}" for file in files), f"rmdir {_quoted(directory)}"])
 
 
 def _write(note: str, path: str) -> str:

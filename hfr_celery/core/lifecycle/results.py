@@ -8,6 +8,7 @@ from hfr_celery.core.lifecycle import states
 from hfr_celery.core.lifecycle.timing import tested_at_most
 from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.collection import Collected
+from hfr_celery.core.model.job_endings import Interruption
 from hfr_celery.core.model.machines import Machine
 from hfr_celery.core.model.no_results import Cause, NoResult
 from hfr_celery.core.model.policy import Policy
@@ -54,6 +55,8 @@ def judge(run: Run, attempt: Attempt, usual: UsualTime, missed_testbeds: bool, n
         record(run, attempt, Cause.NO_TESTS, "it left no test results", now)
     elif missed_testbeds:
         record(run, attempt, Cause.NO_TESTBED, "it failed without reaching a testbed", now)
+    elif attempt.ending and attempt.ending.interruption is Interruption.RUNNER_LOST and _was_on_testbed(attempt):
+        record(run, attempt, Cause.RUNNER_LOST, "its runner was lost in mid-test", now)
     elif lasted < longest_quick_failure(usual.seconds, with_set_up=attempt.reserved_at is not None):
         yardstick = "other runs take" if usual.is_guess else "it usually takes"
         reason = f"it failed within {phrases.span(lasted)}, where {yardstick} {phrases.span(usual.seconds)}"
@@ -90,6 +93,11 @@ def repeat_if_due(run: Run, policy: Policy, now: float) -> None:
         states.requeue(run, now, "it is to run again, which uses up no re-run")
     elif run.re_runs < policy.max_re_runs and attempt.verdict is not Verdict.CANCEL:  # `cancel` has decided those
         states.use_re_run(run, policy, now)
+
+
+def _was_on_testbed(attempt: Attempt) -> bool:
+    """To its end. A job that had released its machine had finished testing."""
+    return bool(attempt.stays) and attempt.stays[-1].until is None
 
 
 def _left_no_tests(run: Run, attempt: Attempt) -> bool:

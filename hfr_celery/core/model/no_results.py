@@ -8,6 +8,7 @@ from hfr_celery.core.model.records import Record
 class Cause(StrEnum):
     NO_TESTBED = "no_testbed"  # it failed without reaching one
     TOO_QUICK = "too_quick"  # it failed in a small part of its usual time
+    RUNNER_LOST = "runner_lost"  # GitHub lost touch with its job before that had left its testbed
     NOT_STARTED = "not_started"  # GitHub reported a startup_failure
     REFUSED = "refused"  # GitHub did not take its inputs
     DISPLACED = "displaced"  # a newer run of its concurrency group cancelled it

@@ -4,12 +4,14 @@ from contextlib import suppress
 
 from hfr_celery.core.lifecycle import assigned
 from hfr_celery.core.model.host_keys import OfferedKey
-from hfr_celery.core.model.lab import SSH_PORT, Testbed, address_of
+from hfr_celery.core.model.lab import SSH_PORT, USUAL_LOCK, Testbed, address_of
 from hfr_celery.core.model.machines import Machine, Reservation
 from hfr_celery.core.placement.orders import REMOVAL_TIME, Removal
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
+
+_MOST_FILES = 2
 
 
 def find_testbed(store: Store, name: str) -> tuple[Testbed, Machine]:
@@ -30,6 +32,9 @@ def removable_reservation(store: Store, name: str) -> Reservation | None:
     if run and run.current and not assigned.is_kept_in_doubt(run.current, store.control.conditions().policy):
         holder = "an experiment" if run.spec.is_experiment else f"run {run.number}"
         raise InputError(f"{holder} has {name}; `hfr cancel {run.current.hfr_id}` stops it and releases the machine")
+    if testbed.lock != USUAL_LOCK and machine.reservation and len(machine.reservation.files) > _MOST_FILES:
+        advice = "correct `lock` in its topology file, or remove the folder by hand"
+        raise InputError(f"{testbed.lock} holds too many files for a reservation of {name}; {advice}")
     return machine.reservation
 
 

@@ -66,8 +66,10 @@ def dispatch(context: ServiceContext, run: Run, attempt: Attempt) -> None:
 
 def _route(context: ServiceContext, spec: Spec) -> Route | None:
     control = context.store.control
+    if route := control.route(spec.route_key):
+        return route
     with context.entering(f"route {spec.route_key}", wait=True):
-        if route := control.route(spec.route_key):
+        if route := control.route(spec.route_key):  # another thread has looked it up meanwhile
             return route
         try:
             lookup = look_up(context.github, spec.workflow, spec.ref, spec.id_input)

@@ -99,6 +99,14 @@ def test_a_concurrency_group_that_is_added_later_is_caught_by_the_brake(make_eng
     wait_until(lambda: all(run.state != "finished" for run in engine.runs()))
 
 
+def test_a_runner_that_is_lost_in_mid_test_gives_no_result(make_engine):
+    engine = make_engine(lab=HELD, nr_of_re_runs=0).start(entry())
+    job = engine.landed()
+    engine.reaches("running")
+    job.lose_runner()
+    assert engine.finish()[0].no_result.cause == "runner_lost"
+
+
 def test_a_time_out_is_not_repeated_although_re_runs_are_on(make_engine):
     engine = make_engine(lab=HELD).start(entry())
     job = engine.landed()

@@ -1,7 +1,10 @@
 """Labs that are not shaped like CSIT's."""
 
+import pytest
+
 from hfr_celery.core.model.runs import State
-from hfr_celery.service.commands import holding
+from hfr_celery.errors import InputError
+from hfr_celery.service.commands import holding, testbed_control
 from hfr_celery.service.queries import testbeds
 from hfr_celery.simulator import Fate
 from tests.sites import entry, suites
@@ -39,6 +42,15 @@ def test_a_board_that_is_added_joins_its_hosts_connection(make_sshd, make_lab, t
     engine.site.write("topologies/b.yaml", {"node": "board", "lock": str(tmp_path / "b"), **sshd.login})
     wait_until(lambda: engine.testbed(1).holder == "alice")
     assert (engine.testbed().status, sshd.logins) == ("available", 1)
+
+
+def test_a_lock_that_names_a_folder_of_somebodys_work_is_not_released(make_sshd, make_lab, tmp_path):
+    for name in ("notes", "thesis", "photos"):
+        (tmp_path / "home" / name).mkdir(parents=True)
+    engine = make_lab({"a": make_sshd().login | {"lock": str(tmp_path / "home")}}).start()
+    wait_until(lambda: engine.testbed().status == "reserved")
+    with pytest.raises(InputError, match="too many files for a reservation"):
+        testbed_control.removable_reservation(engine.store, "a")
 
 
 def test_a_hostless_testbed_serves_one_experiment_at_a_time(make_lab, tmp_path):

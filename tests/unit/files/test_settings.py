@@ -119,3 +119,9 @@ def test_a_workflow_without_the_id_is_told_the_lines_to_add():
     missing, hidden = WorkflowFile.parse(b"on: workflow_dispatch", "perf.yml").own_faults("")
     assert "my_run_id:\n      required: true" in missing
     assert "run-name: perf-${{ inputs.my_run_id }}" in hidden
+
+
+def test_a_setting_that_is_left_empty_is_not_off(settings):
+    policy = settings("auto_hold_minutes:\ngap_after_hours:").policy
+    assert policy.holds_bad_machines
+    assert policy.gaps.after

@@ -49,6 +49,9 @@ def test_a_name_like_csits_gives_the_node(read, name, node):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("node: board\nhost:\n", "'host' is empty"),
+        ("{node: board, host: 'tester@tg.example'}", "give 'username' and 'port' on lines of their own"),
+        ("node: board, radio", "write several nodes as"),
         (CSIT, "has no node: add a line such as `metadata: {node: gpu}`"),
         ("address: 192.0.2.1", "Write one like this"),
         ("[board]", "Write one like this"),
