@@ -17,7 +17,12 @@ from benchmarks import (
     troubled,
 )
 
-FOR_ANY_MANAGER = {"handover": campaigns.handover, "steady": campaigns.steady, "scale": campaigns.scale}
+FOR_ANY_MANAGER = {
+    "bad_week": campaigns.bad_week,
+    "handover": campaigns.handover,
+    "steady": campaigns.steady,
+    "scale": campaigns.scale,
+}
 ALL = FOR_ANY_MANAGER | {
     "troubled": troubled.figures,
     "idle": campaigns.idle,
