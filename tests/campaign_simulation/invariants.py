@@ -12,7 +12,7 @@ from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.model.wishes import Wish
 from tests.campaign_simulation.campaigns import in_campaigns
 from tests.campaign_simulation.manager import Manager
-from tests.campaign_simulation.world import BUILD_FAULTS, SLOT_NODE, World
+from tests.campaign_simulation.world import BUILD_FAULTS, OWN_FILES, SLOT_NODE, World
 
 SPOILERS = {*BUILD_FAULTS, "faulty machines", "uncalibrated machines", "lost runners", "startup failures"}
 # HFR gets every run its result through any of these.
@@ -98,7 +98,8 @@ def check_step(manager):
 def is_unprotected(manager, job):
     """A reboot took its reservation, or GitHub hid its run until HFR had to take it for one that was never made."""
     is_stray = job.given and any(stray.hfr_id == job.hfr_id for run in manager.runs for stray in run.strays)
-    return job.lost_reservation or (is_stray and job.visible_at - job.created_at >= 2 * manager.policy.settle_time)
+    is_wiped = job.lost_reservation or (job.given and job.file in manager.world.wiped)
+    return is_wiped or (is_stray and job.visible_at - job.created_at >= 2 * manager.policy.settle_time)
 
 
 def check_machines(manager):
@@ -106,7 +107,7 @@ def check_machines(manager):
     users = [job.machine for job in world.live if job.machine and not is_unprotected(manager, job)]
     for run in manager.memory.active_runs():
         if run.spec.is_placed and run.current and run.current.machine and run.current.open_stages:
-            users.append(run.current.machine)
+            users += [] if OWN_FILES.run(run.current.hfr_id) in world.wiped else [run.current.machine]
         if run.wish and run.current and run.current.claim:
             assert run.current.claim in run.wish.allowed(world.lab, run.spec.node), "a wish is ignored"
     assert len(set(users)) == len(users), "a machine is used by two"

@@ -95,6 +95,7 @@ class World:
     faulty: set = field(default_factory=set)
     uncalibrated: set = field(default_factory=set)
     until: dict = field(default_factory=dict)  # when each passing fault ends; a machine's is its time out of sight
+    wiped: set = field(default_factory=set)  # the reservation files that reboots took
     wasted: int = 0  # machine-seconds that gave no result
 
     @classmethod
@@ -187,7 +188,7 @@ class World:
         for job in self.live:
             if (job.machine == machine and job.phase == "testing") or (job.given == machine and job.phase == "setup"):
                 job.lost_reservation = True
-                self.reservations.pop(machine, None)
+                self.wiped.update(self.reservations.pop(machine, ()))
 
     def _rerun_by_hand(self):
         ended = [job for job in self.jobs.values() if job.conclusion and not job.deleted and job.attempt == 1]

@@ -44,10 +44,9 @@ def reserve_capacity(run: Run, capacity: Capacity, conditions: Conditions) -> No
     if absence.kind is AbsenceKind.MAY_BE_LOOKING:
         is_passing_over = any(capacity.unclaimed(node))
         absence.passed_over_since = (absence.passed_over_since or conditions.now) if is_passing_over else None
-        if (
-            conditions.now - (absence.passed_over_since or conditions.now)
-            < _PASSED_OVER * conditions.policy.settle_time
-        ):
+        # Only GitHub's word that the job has gone on counts, not the time in which it could not be read.
+        passed_over_for = attempt.read_after - (absence.passed_over_since or conditions.now)
+        if passed_over_for < _PASSED_OVER * conditions.policy.settle_time:
             capacity.expect_job(node)
             return
         absence.kind = AbsenceKind.MAY_BE_TESTING

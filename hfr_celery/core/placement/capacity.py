@@ -56,7 +56,9 @@ class Capacity:
     def admit(self, node: str, machine: str, *, is_placed: bool) -> bool:
         """Claim the machine for a new run, unless that could leave some job without one."""
         free, coming, short = self._free, self._coming.copy(), self._short_nodes()
-        if any(machine in free[other] for other in short):
+        # A job that picks its own may take any free machine up to the one that it claims.
+        may_take = [machine] if is_placed else free[node][: free[node].index(machine) + 1]
+        if any(each in free[other] for other in short for each in may_take):
             return False
         if is_placed:
             self.set_aside(machine)

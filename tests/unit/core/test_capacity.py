@@ -46,3 +46,10 @@ def test_a_job_whose_machine_was_taken_has_the_first_right_to_the_next():
     capacity = Capacity({"a": ["2"], "b": ["2"]})
     capacity.expect_job("a")
     assert list(capacity.fill(candidates("a", "b"))) == []
+
+
+def test_no_job_is_sent_past_the_last_machine_of_a_node_that_is_short():
+    capacity = Capacity({"a": ["1"], "b": ["1", "2"]}, claimed=["1"])
+    capacity.expect_job("a")
+    capacity.expect_job("a")
+    assert list(capacity.fill(candidates("b"))) == []
