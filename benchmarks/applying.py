@@ -6,10 +6,11 @@ import redis
 
 from benchmarks.measuring import Figure, seconds_of
 from benchmarks.sizes import mean_handover
-from benchmarks.workloads import RELEASE_SIZE, bring_to_midway, play_past, service, spread, write_plan
+from benchmarks.workloads import LAB, RELEASE_SIZE, bring_to_midway, nodes_of, play_past, service, spread, write_plan
 from hfr_celery.planning.reading import plan_document
 from hfr_celery.service.campaigns import finishing, keeping
 from hfr_celery.service.commands import admission
+from tests.sites import entry, suites
 from tests.waiting import wait_until
 
 _TARGETS = {RELEASE_SIZE: 1, 100_000: 10}
@@ -43,7 +44,7 @@ def kept_figures():
 def _costs_after(count):
     with service(sleep_interval=600) as site:
         site.hfr("pause")
-        write_plan(site, spread(RELEASE_SIZE // _REPEATS, estimate=240, repeat=_REPEATS))
+        write_plan(site, [entry(node, suites(4), estimate=240, repeat=_REPEATS) for node in nodes_of(LAB)])
         with site.context() as context:
             for _ in range(count):
                 _keep_a_release(context)
