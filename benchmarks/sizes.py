@@ -29,7 +29,7 @@ def figures():
 
 def _costs(count, finished):
     with service() as site:
-        bring_to_midway(site, count, finished)
+        bring_to_midway(site, count, finished, estimate=0.01)  # or each job would seem to leave early
         costs = {"hand-over": mean_handover(site.lab)}
         site.serving.child("beat").suspend()  # or its exports would run beside the one that is timed
         with site.context() as context:

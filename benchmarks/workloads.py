@@ -60,10 +60,10 @@ def service(machines=LAB, lab=None, **settings):
         yield site
 
 
-def bring_to_midway(site, count, finished, **options):
+def bring_to_midway(site, count, finished, estimate=240, **options):
     """Submits `count` runs, gives the first of them a past, and lets the next ones fill the lab."""
     site.hfr("pause")
-    write_plan(site, spread(count, estimate=240, **options))
+    write_plan(site, spread(count, estimate=estimate, **options))
     site.hfr("submit")
     site.read(lambda store: play_past(store, finished))
     site.hfr("resume")
