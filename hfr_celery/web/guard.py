@@ -19,6 +19,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_PROXY_HEADERS = ("forwarded", "via", "x-forwarded-", "x-real-ip")  # how their names begin
 
 
 def is_loopback(host: str) -> bool:
@@ -56,7 +57,12 @@ class Guard:
         if path in ("/", "/healthz") or path.startswith("/static/"):
             return True
         # A site whose name has been pointed at 127.0.0.1 (DNS rebinding) still sends that name as the host.
-        return self._on_loopback and is_loopback(_host_name(request))
+        return self._on_loopback and is_loopback(_host_name(request)) and not _is_relayed(request)
+
+
+def _is_relayed(request: Request) -> bool:
+    """A proxy may have written a loopback address as the host. Unless told to, nginx adds no header but speaks 1.0."""
+    return request.scope["http_version"] == "1.0" or any(name.startswith(_PROXY_HEADERS) for name in request.headers)
 
 
 def _host_name(request: Request) -> str:

@@ -46,6 +46,14 @@ def test_a_name_that_was_pointed_at_loopback_reads_nothing_without_the_token(api
     assert api.get("/api/status", headers=WITH_TOKEN | {"Host": "example.org"}).status_code == 200
 
 
+def test_a_proxy_that_writes_loopback_as_the_host_reads_nothing_without_the_token(api, monkeypatch):
+    for name in ("Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP"):
+        assert api.get("/api/status", headers={name: "a"}).status_code == 401, name
+        assert api.get("/api/status", headers=WITH_TOKEN | {name: "a"}).status_code == 200, name
+    monkeypatch.setattr("http.client.HTTPConnection._http_vsn_str", "HTTP/1.0")
+    assert [api.get(path).status_code for path in ("/api/status", "/")] == [401, 200]
+
+
 def test_bound_to_another_address_reading_needs_the_token_too(engine):
     engine.submit(entry())
     (port,) = free_ports(1)
