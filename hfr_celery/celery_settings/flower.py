@@ -18,8 +18,11 @@ def flower_password(environment: Environment) -> str:
 
 def secure_stock_flower() -> None:
     """Fill in what the options of `celery flower` leave open. Flower reads Celery's settings before it listens."""
+    from flower.views.monitor import Metrics  # type: ignore[import-untyped]
     from tornado.options import options
+    from tornado.web import authenticated
 
+    Metrics.get = authenticated(Metrics.get)  # Flower has no option for it
     options.address = options.address or "127.0.0.1"
     if not (options.basic_auth or options.auth):
         try:

@@ -9,6 +9,8 @@ import psutil
 import pytest
 import redis
 from click import ClickException
+from flower.urls import handlers
+from tornado.web import URLSpec
 
 from tests.e2e.service.clients import APP, Flower, call, get, one_run, result, start_stock
 from tests.sites import free_ports
@@ -95,8 +97,12 @@ def test_the_stock_command_listens_on_loopback_and_asks_for_the_password(site, a
 
     listening = [c.laddr for c in psutil.Process(running.process.pid).net_connections() if c.status == "LISTEN"]
     assert listening == [("127.0.0.1", port)]
-    assert get(port, "/api/tasks").status_code == 401
-    assert Flower(port, "petal").get("/api/tasks").status_code == 200
+    routes = [route.regex.pattern if isinstance(route, URLSpec) else route[0] for route in handlers]
+    paths = [re.sub(r"\(.*\)", "a", route).rstrip("?$") for route in routes if route.startswith("/")]
+    answers = {path: get(port, path) for path in paths}
+    assert {path for path, answer in answers.items() if answer.ok} == {"/healthcheck", "/logout"}
+    for path in ("/api/tasks", "/metrics"):
+        assert (answers[path].status_code, Flower(port, "petal").get(path).status_code) == (401, 200)
 
 
 def test_a_secret_in_a_request_is_kept_from_redis_and_from_flower(site, client, redis_url):
