@@ -6,7 +6,6 @@ from contextlib import closing
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.config.steps import Step
 from hfr_celery.core.model.verdicts import Verdict, worst
-from hfr_celery.core.templating.secrecy import secrets_within
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.execution import Execution
 from hfr_celery.steps.job import StepJob, StepsOutcome
@@ -35,5 +34,5 @@ def execute(steps: Sequence[Step], job: StepJob) -> StepsOutcome:
                 break
     verdicts = [verdict for _, verdict in ran] + [Verdict.CANCEL] * job.cancel.is_set()
     messages = [execution.logbook.masked(message) for message in execution.messages]
-    secrets = secrets_within(execution.published, execution.logbook.secrets)
+    secrets = execution.logbook.secrets
     return StepsOutcome(worst(verdicts), aborted, execution.published, secrets, messages, execution.files, ran)

@@ -1,7 +1,6 @@
 """What all the steps of one execution share, across threads."""
 
 import itertools
-import shutil
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -65,14 +64,21 @@ class Execution:
                 return
         self.warn_once(label, f"the messages have reached {MAX_MESSAGES >> 20} MB; later ones are only logged")
 
-    def gather(self, file: Path) -> None:
-        """Copy `file` to the results, under a name that no earlier file has."""
+    def gather(self, file: Path, watch: Callable[[], None] = lambda: None) -> None:
+        """Copy `file` to the results, without secrets and under a name that no earlier file has."""
+        from hfr_celery.steps.masked_files import FileMasker
+
         folder = self.job.results_folder
         with self._lock:
             folder.mkdir(parents=True, exist_ok=True)
             copy = next(path for path in numbered(folder, file.stem, file.suffix) if not path.exists())
-            shutil.copyfile(file, copy)
-            self.files.append(copy)
+            copy.touch()
+        try:
+            FileMasker(self.logbook.secrets, folder, watch).copy(file, copy)
+        except BaseException:
+            copy.unlink()
+            raise
+        self.files.append(copy)
 
     def in_background(self, work: Callable[[], None]) -> None:
         """Run `work` beside the steps. It must return soon after `ended` is set."""

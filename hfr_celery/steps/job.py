@@ -43,7 +43,7 @@ class StepsOutcome:
     verdict: Verdict
     aborted: bool
     published: dict[str, object] = field(repr=False)  # not masked: later steps need the real values
-    published_secrets: list[str] = field(repr=False)  # the secrets within `published`, whatever its keys are
+    secrets: frozenset[str] = field(repr=False)  # all that the steps were given or have learned
     messages: list[str]
     files: list[Path]
     steps: list[tuple[str, Verdict]]  # each top-level step that ran, by label

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import html
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,9 @@ _ENCODINGS: list[Callable[[str], str]] = [
     lambda text: quote(text, safe="!#$%&'()*+,/:;=?@[]"),  # within a whole address
     lambda text: quote(text, safe="!$%&'()*+,/:;=?@"),  # within an address's path or query
     quote_plus,
+    html.escape,
+    lambda text: html.escape(text, quote=False),
+    lambda text: html.escape(text, quote=False).replace('"', "&quot;"),  # within an XML attribute
 ]
 
 
@@ -49,7 +53,7 @@ def replace_secret_spans(text: str, replacement: Callable[[str], str]) -> str:
 def secrets_within(value: object, secrets: Iterable[str]) -> list[str]:
     """Those of `secrets` that `value` gives away in some spelling."""
     text = json.dumps(value, ensure_ascii=False, default=str)
-    return sorted(secret for secret in secrets if any(spelling in text for spelling in _spellings(secret)))
+    return sorted(secret for secret in secrets if any(spelling in text for spelling in spellings(secret)))
 
 
 def _secrets(value: object, under: str) -> Iterator[str]:
@@ -68,16 +72,16 @@ def _secrets(value: object, under: str) -> Iterator[str]:
 
 @functools.lru_cache(maxsize=16)
 def _pattern(secrets: frozenset[str]) -> re.Pattern[str] | None:
-    spellings = {spelling for secret in secrets for spelling in _spellings(secret)}
+    texts = {spelling for secret in secrets for spelling in spellings(secret)}
     choices = [
         re.escape(text) if len(text) >= _SHORT else rf"(?<!\w){re.escape(text)}(?!\w)"
-        for text in sorted(spellings, key=len, reverse=True)  # one secret may be the start of another
+        for text in sorted(texts, key=len, reverse=True)  # one secret may be the start of another
     ]
     return re.compile("|".join(choices)) if choices else None
 
 
 @functools.lru_cache(maxsize=512)
-def _spellings(secret: str) -> frozenset[str]:
+def spellings(secret: str) -> frozenset[str]:
     """The forms in which a secret turns up: line by line, without its HTTP scheme, and encoded once or twice."""
     secret = secret.encode(errors="replace").decode()
     forms = {secret, _SCHEME.sub("", secret), unquote(secret)}

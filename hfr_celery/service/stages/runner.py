@@ -30,6 +30,7 @@ from hfr_celery.service.stages.log import StageLog
 from hfr_celery.service.stages.testbed import testbed_file_of
 from hfr_celery.service.stages.variables import load_program, placed_variables, scope_of, stored_values, temp_root
 from hfr_celery.steps.engine import execute
+from hfr_celery.steps.masked_files import FileMasker
 
 
 def run_due_stage(context: ServiceContext, number: int) -> None:
@@ -109,10 +110,12 @@ class _StageRun:
             result.verdict, result.steps = outcome.verdict, outcome.steps[-100:]
             result.files = list(map(str, outcome.files))
             if is_before:
-                result.published = stored_values(context, outcome.published, outcome.published_secrets)
+                result.published = stored_values(context, outcome.published, outcome.secrets)
             elif (results := self._run.spec.results) and results.file:
                 at_end = replace(scope, variables=job.variables, published=outcome.published)
                 self._inbox.add_matching(expand(results.file, at_end), self._temp)
+            for tests in self._inbox.files():  # whoever reads them does not know the secrets that steps have fetched
+                FileMasker(outcome.secrets, tests.parent).copy(tests, tests)
         except (HfrError, OSError) as error:
             self._log.add(f"ERROR the steps cannot run: {error}")
             result.verdict = context.settings.verdict_on_error

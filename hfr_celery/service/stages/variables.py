@@ -1,5 +1,6 @@
 """The variables of an attempt, for its late inputs and its steps."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from hfr_celery.core.model.specs import Program, StageName
 from hfr_celery.core.model.views import log_url
 from hfr_celery.core.templating.expansion import Scope, expand, placeholders
 from hfr_celery.core.templating.inputs import planned_variables, run_name, run_variables, slice_variables
-from hfr_celery.core.templating.secrecy import secret_values
+from hfr_celery.core.templating.secrecy import secret_values, secrets_within
 from hfr_celery.errors import HfrError
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.vault import Vault
@@ -65,9 +66,10 @@ def placed_variables(context: ServiceContext, run: Run, attempt: Attempt) -> dic
     return variables
 
 
-def stored_values(context: ServiceContext, published: dict[str, Any], secrets: list[str]) -> dict[str, Any]:
-    """What Redis keeps of the values that `before` steps published. `secrets` are those within the values."""
-    return Vault(context.environment.state_dir).conceal(published | ({_SECRETS: secrets} if secrets else {}))
+def stored_values(context: ServiceContext, published: dict[str, Any], secrets: Iterable[str]) -> dict[str, Any]:
+    """What Redis keeps of the values that `before` steps published, which may hold any of `secrets`."""
+    within = secrets_within(published, secrets)
+    return Vault(context.environment.state_dir).conceal(published | ({_SECRETS: within} if within else {}))
 
 
 def late_inputs(context: ServiceContext, run: Run, attempt: Attempt) -> LateInputs:

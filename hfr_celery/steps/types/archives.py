@@ -39,6 +39,6 @@ def gather_archive(context: Context, output: Path, files: Sequence[Path] = (), f
             for file in sorted(content - {output.resolve()}):
                 context.check_stop()
                 archive.write(file, file.relative_to(root))
-        context.execution.gather(output)
+        context.execution.gather(output, context.check_stop)
     except OSError as error:
         raise SoftError(f"cannot write {output}: {error}") from None

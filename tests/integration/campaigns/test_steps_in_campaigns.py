@@ -9,6 +9,8 @@ import redis
 from hfr_celery.service.commands import operating
 from hfr_celery.service.queries.details import details
 from hfr_celery.simulator import Fate
+from hfr_celery.store.sheets import Sheets
+from tests.result_files import junit
 from tests.sites import entry, suites
 from tests.waiting import wait_until
 
@@ -154,3 +156,13 @@ def test_secrets_reach_the_workflow_and_the_steps_but_not_redis_exports_or_logs(
     assert engine.job().hfr_id.encode() in stored
     for secret in ("hunter2", "s3ss1on", "wr1tten-0ut", engine.lab.github.token, engine.lab.machines[0].password):
         assert secret.encode() not in content
+
+
+def test_a_secret_that_an_experiment_has_fetched_is_not_in_its_tests(make_engine, tmp_path):
+    engine = make_engine()
+    (tmp_path / "given.xml").write_bytes(junit({"login": "failed"}, "hunter22 is refused"))
+    fetch = {"Path": str(tmp_path / "given.xml"), "Pattern": r".*(hunter\d+)", "Keys": [[1, "token"]]}
+    engine.site.testcase("case", {"Task": "Run.PublishFromFile", "Config": fetch}, shell(f"cp {tmp_path}/given.xml ."))
+    [run] = engine.start(experiments=[experiment() | {"results": {"file": "*.xml"}}]).finish()
+    sheet = Sheets(engine.context.environment.state_dir).read(run.attempts[0].hfr_id)
+    assert sheet.failed == {"login": "*** is refused"}

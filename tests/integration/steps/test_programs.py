@@ -1,9 +1,12 @@
 import sys
 import zipfile
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 
+from hfr_celery.result_files.limits import Allowance
+from hfr_celery.result_files.robot_report import read_report
 from hfr_celery.steps.lease import Lease
 from hfr_celery.steps.output import CHUNK, MAX_LINE
 from hfr_celery.steps.types import tap
@@ -116,6 +119,16 @@ def test_robot_framework_gets_its_variables_and_its_reports_are_gathered(tmp_pat
     outcome = Bench(tmp_path, {"band": "n78; $(x)"}).run(suite)
     assert (outcome.verdict, [file.name for file in outcome.files]) == ("Pass", ["radio.zip"])
     assert entries(outcome.files[0]) == ["log.html", "output.xml", "report.html", "xunit.xml"]
+
+
+def test_gathered_reports_hold_no_secret_and_can_still_be_read(tmp_path):
+    suite = robot(tmp_path, Variables={"BAND": "@[Params.token]" + " and so on" * 30})
+    [archive] = Bench(tmp_path, {"token": "hush<&>hush"}).run(suite).files
+    with zipfile.ZipFile(archive) as reports:
+        assert [name for name in reports.namelist() if b"hush" in reports.read(name)] == []
+        assert ElementTree.fromstring(reports.read("output.xml")).findtext(".//test/status").startswith("*** and so")
+        [case] = read_report([reports.read("report.html")], Allowance(str))
+    assert case.message.startswith("*** and so on")
 
 
 def test_robot_framework_is_judged_without_gathering_and_never_by_an_old_report(tmp_path):

@@ -3,7 +3,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from hfr_celery.core.templating.secrecy import mask, secret_values
+from hfr_celery.core.templating.secrecy import mask, secret_values, secrets_within
 from hfr_celery.core.templating.secret_names import is_secret_name
 from tests.sites import free_ports
 from tests.unit.steps.harness import Bench, say, step
@@ -83,7 +83,7 @@ def test_a_secret_comes_from_a_variable_or_a_file_and_is_neither_shown_nor_inher
     copy = step("Run.Publish", both="@[Secret.a] @[Secret.B] @[Secret.c:none]")
     outcome = bench.run(copy, say("@[both] json://b/hook-2"), shell("env"))
     assert outcome.published == {"both": "from-variable from-file none"}
-    assert outcome.published_secrets == ["from-file", "from-variable"]
+    assert secrets_within(outcome.published, outcome.secrets) == ["from-file", "from-variable"]
     assert outcome.messages == ["*** *** none ***"]
     assert "HFR_SECRET" not in bench.log
     assert "HFR_NOTIFY" not in bench.log
