@@ -1,4 +1,4 @@
-"""The overview and a run's details, as lines for a terminal."""
+"""The overview, as lines for a terminal."""
 
 from collections.abc import Iterable, Iterator, Mapping
 
@@ -6,14 +6,12 @@ import click
 
 from hfr_celery import wording
 from hfr_celery.cli.output import coloured, plain, table
-from hfr_celery.cli.step_logs import log_lines
-from hfr_celery.core.labels import label
+from hfr_celery.cli.run_display import state_of, took
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
-from hfr_celery.core.model.views import RunView, TestbedView
+from hfr_celery.core.model.views import TestbedView
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.service.queries.campaigns import CampaignView
-from hfr_celery.service.queries.details import AttemptView, RunDetails
 from hfr_celery.service.queries.overview import Overview
 
 _SHOWN_STATES = (State.QUEUED, State.STARTED, State.RUNNING, State.FINISHED)
@@ -28,16 +26,16 @@ def headline(picture: Overview) -> str:
 
 def _progress(campaign: CampaignView, now: float) -> str:
     progress, done = campaign.progress, campaign.progress.states[State.FINISHED]
-    took = wording.clock((campaign.finished_at or now) - campaign.started_at)
+    lasted = wording.clock((campaign.finished_at or now) - campaign.started_at)
     verdict = coloured(campaign.verdict) + (f" ({_verdicts(progress.verdicts)})" if progress.verdicts else "")
     excluded = {"withdrawn": campaign.withdrawn, "superseded": campaign.superseded}
     if any(excluded.values()):
         verdict += f". Not counted: {', '.join(f'{count:,} {why}' for why, count in excluded.items() if count)}"
     if campaign.finished:
-        return f"Finished {wording.counted(progress.total, 'run')} in {took}. Verdict: {verdict}"
+        return f"Finished {wording.counted(progress.total, 'run')} in {lasted}. Verdict: {verdict}"
     filled = _BAR * done // max(progress.total, 1)
     bar = "#" * filled + "-" * (_BAR - filled)
-    return f"[{bar}] {done:,} of {wording.counted(progress.total, 'run')} finished in {took}. So far: {verdict}"
+    return f"[{bar}] {done:,} of {wording.counted(progress.total, 'run')} finished in {lasted}. So far: {verdict}"
 
 
 def overview_lines(picture: Overview, *, with_runs: bool = True) -> Iterator[str]:
@@ -54,20 +52,17 @@ def overview_lines(picture: Overview, *, with_runs: bool = True) -> Iterator[str
         yield ""
         yield from testbed_table(picture.testbeds, picture.now)
     if picture.active and with_runs:
-        rows = (
-            (
-                a.run.number,
-                a.run.name,
-                a.run.hfr_id,
-                a.run.state,
-                a.run.testbed,
-                _took(a.run, picture.now),
-                a.waiting_for,
-            )
-            for a in picture.active
-        )
         yield ""
-        yield from table(("Run", "Name", "HFR ID", "State", "Testbed", "Time", "Waiting for"), rows)
+        yield from _active_table(picture)
+
+
+def _active_table(picture: Overview) -> list[str]:
+    active = ((each.run, each.waiting_for) for each in picture.active)
+    rows = (
+        (run.number, run.name, run.hfr_id, state_of(run), run.testbed, took(run, picture.now), waiting_for)
+        for run, waiting_for in active
+    )
+    return table(("Run", "Name", "HFR ID", "State", "Testbed", "Time", "Waiting for"), rows)
 
 
 def alert_line(alert: Alert) -> str:
@@ -92,95 +87,8 @@ def testbed_table(testbeds: Iterable[TestbedView], now: float) -> list[str]:
     return table(("Testbed", "Node", "Status", "For", "By, or why"), rows)
 
 
-def run_table(runs: Iterable[RunView], now: float) -> list[str]:
-    runs = list(runs)
-    several = len({run.campaign for run in runs}) > 1
-    rows = (
-        (
-            *(run.number, *([run.campaign] if several else []), run.name, run.node, run.prio, _state(run)),
-            *(run.verdict if run.state is State.FINISHED else "", run.hfr_id, run.testbed, _took(run, now)),
-            label(run.unnamed_inputs),
-        )
-        for run in runs
-    )
-    return table(
-        (
-            "Run",
-            *(["Campaign"] if several else []),
-            "Name",
-            "Node",
-            "Prio",
-            "State",
-            "Verdict",
-            "HFR ID",
-            "Testbed",
-            "Time",
-            "Inputs",
-        ),
-        rows,
-    )
-
-
-def details_lines(details: RunDetails) -> Iterator[str]:
-    run = details.run
-    yield plain(f"Run {run.number}: {run.name}")
-    verdict = f"{run.verdict}, without a result" if run.no_result else run.verdict
-    facts = {
-        "Verdict": verdict if run.state is State.FINISHED else None,
-        "Why": details.ending,
-        "State": _state(run),
-        "Workflow": f"{run.workflow} at {run.ref}" if run.workflow else None,
-        "Campaign": f"{run.campaign}, where it is {run.excluded} and does not count" if run.excluded else run.campaign,
-        "Node": run.node,
-        "Priority": run.prio,
-        "Job": f"{details.job.results} of {wording.counted(details.job.runs, 'result')}",
-        "Waiting for": details.waiting_for,
-        **{f"Input {key}": value for key, value in run.inputs.items()},
-    }
-    yield from (plain(f"  {label}: {value}") for label, value in facts.items() if value)
-    for attempt in (attempt for attempt in details.attempts if not attempt.no_result):
-        yield ""
-        yield from map(plain, _attempt_lines(attempt))
-    if spoiled := [attempt for attempt in details.attempts if attempt.no_result]:
-        yield from ("", "Attempts without a result:")
-        yield from (plain(f"  {line}") for attempt in spoiled for line in _attempt_lines(attempt))
-    yield ""
-    rows = (
-        (f"{wording.local(e.at):%Y-%m-%d %H:%M:%S}", e.hfr_id, wording.change(e.source, e.target), e.reason)
-        for e in details.history
-    )
-    yield from table(("When", "HFR ID", "Change", "Why"), rows)
-
-
-def _attempt_lines(attempt: AttemptView) -> Iterator[str]:
-    where = f" on {attempt.testbed}" if attempt.testbed else ""
-    yield f"Attempt {attempt.hfr_id}{where}: {attempt.verdict if attempt.ended_at else 'under way'}"
-    if attempt.no_result:
-        yield f"  {attempt.no_result.reason}"
-    yield from (f"  {link}" for link in (attempt.url, attempt.log_url) if link)
-    for stage in attempt.stages:
-        yield f"  {stage.name} steps: {stage.verdict if stage.ended else 'not ended'}"
-        yield from (f"    {label}: {verdict}" for label, verdict in stage.steps if verdict is not Verdict.NOT_SET)
-        yield from (f"    {line}" for line in log_lines(stage.log, stage.failures))
-        yield from (f"    file: {file}" for file in (stage.log_file, *stage.files) if file)
-
-
-def _state(run: RunView) -> str:
-    if run.excluded and run.state is State.FINISHED:
-        return run.excluded
-    if run.no_result and run.state is State.FINISHED:
-        return "finished (no result)"
-    is_passed_over = run.paused and run.state is State.QUEUED
-    remark = run.excluded or ("cancelling" if run.cancelling else "paused" if is_passed_over else None)
-    return f"{run.state} ({remark})" if remark else run.state
-
-
 def _verdicts(counts: Mapping[Verdict, int]) -> str:
     return ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
-
-
-def _took(run: RunView, now: float) -> str:
-    return "" if (seconds := run.duration(now)) is None else wording.clock(seconds)
 
 
 def _about(testbed: TestbedView) -> str:

@@ -231,7 +231,7 @@ def _choose(
     selection: Selection, fits: Callable[[Run], bool], kind: str, does: str = "", ask: bool = False
 ) -> dict[int, str]:
     """The chosen runs of the right kind, with their revisions. If the command `does` harm, they are listed first."""
-    from hfr_celery.cli.display import run_table
+    from hfr_celery.cli.run_display import run_table
     from hfr_celery.core.model.views import run_view
     from hfr_celery.local.access import open_context
     from hfr_celery.service.commands.operating import select

@@ -70,7 +70,7 @@ def runs_command(as_json: bool, **criteria: Any) -> None:
       hfr runs --node 2n-icx --state queued
       hfr runs --verdict Fail --json
     """
-    from hfr_celery.cli.display import run_table
+    from hfr_celery.cli.run_display import run_table
     from hfr_celery.core.model.views import run_view
     from hfr_celery.local.access import open_context
     from hfr_celery.service.commands.operating import select
@@ -101,7 +101,7 @@ def show_command(run: str, campaign: str | None, whole_log: bool, as_json: bool)
       hfr show 0128555726 --json
       hfr show 42 --log > steps.log
     """
-    from hfr_celery.cli.display import details_lines
+    from hfr_celery.cli.run_display import details_lines
     from hfr_celery.local.access import open_context
     from hfr_celery.service.commands.operating import find_run
     from hfr_celery.service.queries.details import details

@@ -1,6 +1,5 @@
 """Opening a gate by hand."""
 
-from hfr_celery.config.validation import nearest
 from hfr_celery.core.campaigns.gates import Gate
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
@@ -18,6 +17,8 @@ def override(context: ServiceContext, gate_id: str, campaign: str | None) -> Gat
     gates = gates_of(context, campaign)
     found = [gate for gate in gates if gate.id == gate_id]
     if not found:
+        from hfr_celery.config.validation import nearest
+
         hint = nearest(gate_id, [gate.id for gate in gates]) or "; `hfr gate list` shows the gates"
         raise InputError(f"no run waits for a gate '{gate_id}'{hint}")
     if len(found) > 1:

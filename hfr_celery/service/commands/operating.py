@@ -12,7 +12,6 @@ from hfr_celery.core.phrases import node_name
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
-from hfr_celery.service.campaigns import keeping
 from hfr_celery.service.changes import announce
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries.campaigns import CampaignReader, read_campaign, read_campaigns, runs_of
@@ -164,6 +163,8 @@ def _if_as_seen(seen: Seen | None, operation: Operation) -> Operation:
 
 def _reopening(context: ServiceContext, numbers: Sequence[int], operation: Operation) -> list[int]:
     """A finished campaign is opened again, and a kept one first comes back from the archive."""
+    from hfr_celery.service.campaigns import keeping
+
     applied = _apply(context, numbers, operation)
     rest = sorted(set(numbers) - set(applied))
     for name in context.archive.campaigns_of(rest):

@@ -8,6 +8,7 @@ from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import BRAKES, Block, Conditions
 from hfr_celery.core.blocking.pauses import RUNS_SCOPE
 from hfr_celery.core.campaigns import applying
+from hfr_celery.core.campaigns.finishing import have_runs_ended
 from hfr_celery.core.campaigns.gates import Gates, GateState
 from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState
 from hfr_celery.core.lifecycle import assigned
@@ -20,7 +21,6 @@ from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.queues import Role
-from hfr_celery.service.campaigns import finishing
 from hfr_celery.service.queries.github_waits import overdue_waits
 from hfr_celery.store.connection import Store
 
@@ -77,8 +77,11 @@ def of_processes(store: Store, campaigns: Sequence[Campaign], conditions: Condit
         if role in late:
             text = f"no {role} worker has worked for {wording.span(ages[role])}; start one with `hfr role {role}`"
             yield Alert(f"stopped {role}", text, True)
-    if any(campaign in under_way for campaign in finishing.ended(store)) and (ends := finishing.loose_ends(store)):
-        yield Alert("ending", f"every run has ended; waiting for {' and '.join(ends)}", False)
+    if any(have_runs_ended(campaign, store.runs.tally([campaign])) for campaign in under_way):
+        from hfr_celery.service.campaigns.finishing import loose_ends  # it loads the exports and GitHub's client
+
+        if ends := loose_ends(store):
+            yield Alert("ending", f"every run has ended; waiting for {' and '.join(ends)}", False)
 
 
 def of_blocks(conditions: Conditions, tally: Tally, active: Sequence[Run]) -> Iterator[Alert]:

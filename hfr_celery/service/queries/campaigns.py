@@ -7,7 +7,6 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from hfr_celery.config.validation import nearest
 from hfr_celery.core.model.campaigns import Campaign, Progress, Tally
 from hfr_celery.core.model.runs import Exclusion, Run
 from hfr_celery.core.model.verdicts import Verdict
@@ -110,6 +109,8 @@ def read_campaign(context: ServiceContext, name: str | None) -> CampaignReader:
         return only(read_campaigns(context, None))
     if found := find_campaign(context, name):
         return found
+    from hfr_celery.config.validation import nearest
+
     names = [reader.campaign.name for reader in every_campaign(context)]
     raise InputError(f"there is no campaign '{name}'{nearest(name, names) or '; `hfr campaigns` lists them'}")
 

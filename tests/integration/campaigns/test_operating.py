@@ -82,3 +82,12 @@ def test_a_bad_request_exits_2_and_changes_nothing(make_engine, command, cause):
     before = engine.runs()
     assert cause in engine.site.hfr(*command, code=2).stderr
     assert engine.runs() == before
+
+
+def test_the_commands_that_only_read_load_no_library_for_files_or_github(make_engine):
+    engine = make_engine()
+    engine.submit(entry())
+    engine.site.variables["PYTHONPROFILEIMPORTTIME"] = "1"
+    for command in (["status"], ["runs"], ["show", 1], ["campaigns"]):
+        loaded = {line.rpartition("|")[2].strip() for line in engine.site.hfr(*command).stderr.splitlines()}
+        assert loaded & {"redis", "pydantic", "yaml", "requests", "celery", "asyncssh"} == {"redis"}, command
