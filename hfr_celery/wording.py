@@ -35,12 +35,19 @@ def change(source: str | None, target: str) -> str:
     return "" if source == target else f"{source} -> {target}" if source else target
 
 
-def hold(hold: Hold) -> str:
-    """Such as "held by alice until Mon 2027-01-04 18:00 UTC: new NIC"."""
+def hold(hold: Hold, now: float | None = None) -> str:
+    """Such as "held by alice until Mon 2027-01-04 18:00 UTC: new NIC".
+
+    With `now`, its times count from then. That is for the board, whose readers are in several time zones.
+    """
     words = ["to be held" if hold.granted_at is None else "held"]
     words += [f"by {hold.by}"] if hold.by else []
-    words += [f"from {moment(hold.start)}"] if hold.start and hold.granted_at is None else []
-    words += [f"until {moment(hold.until)}"] if hold.until else [f"for {span(hold.seconds)}"] if hold.seconds else []
+    if hold.start and hold.granted_at is None:
+        words.append(f"from {moment(hold.start)}" if now is None else f"in {span(hold.start - now)}")
+    if hold.until:
+        words.append(f"until {moment(hold.until)}" if now is None else f"for another {span(hold.until - now)}")
+    elif hold.seconds:
+        words.append(f"for {span(hold.seconds)}")
     words += ["(lent for a job)"] if hold.phase in (HoldPhase.LENT, HoldPhase.BORROWED) else []
     return f"{' '.join(words)}: {hold.reason}"
 

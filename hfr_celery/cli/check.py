@@ -34,13 +34,14 @@ def check_command(plan: Path | None, offline: bool, show_all: bool, params: Sequ
     from hfr_celery.config.notifiers import notifiers
     from hfr_celery.config.settings import settings_if_any
     from hfr_celery.core.labels import label, unnamed_inputs
-    from hfr_celery.planning.local import check_against_github, read_local_batch
+    from hfr_celery.planning.local import check_against_github, check_waivers, read_local_batch
     from hfr_celery.planning.reading import raise_faults
     from hfr_celery.planning.summary import by_cause, by_job
 
     environment = Environment.read()
     settings = settings_if_any(environment.config_path)
     batch = read_local_batch(plan, settings, parse_params(params))
+    check_waivers(batch)
     try:
         if not offline:
             check_against_github(batch, environment)

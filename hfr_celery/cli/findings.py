@@ -1,6 +1,7 @@
 """`hfr tests` and `hfr compare`."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import click
 
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, warn
+from hfr_celery.core.model.runs import Run
 from hfr_celery.core.selection import Selection
+from hfr_celery.errors import InputError
 
 _every = click.option("--all", "every", is_flag=True, help="List every test, one on each line.")
 _pattern = click.option("--test", "pattern", metavar="PATTERN", help="Only tests whose name fits, one on each line.")
@@ -44,10 +47,11 @@ def tests_command(pattern: str | None, every: bool, waivers: Path | None, as_jso
     selection = Selection(**criteria)
     is_whole = selection.criteria <= {"campaign"}
     with open_context() as context:
-        reader = read_campaign(context, selection.campaign)
+        chosen = None if is_whole else list(select(context, selection))
+        reader = read_campaign(context, _campaign_of(chosen) if chosen else selection.campaign)
         runs, excuses = list(reader.runs()), excuses_for(context, reader.campaign, waivers)
-        chosen = None if is_whole else {run.number for run in select(context, selection)}
-    jobs = JobReader(context.environment.state_dir).jobs(runs, chosen)
+    numbers = None if chosen is None else {run.number for run in chosen}
+    jobs = JobReader(context.environment.state_dir).jobs(runs, numbers)
     rows = [row for row in rows_of(jobs, excuses, every=every) if not pattern or fits_test(row.test, pattern)]
     notes = display.gap_notes(jobs, list(gaps_in(jobs, excuses)))
     if excuses and is_whole:
@@ -59,6 +63,13 @@ def tests_command(pattern: str | None, every: bool, waivers: Path | None, as_jso
         print_lines([*(display.row_table(rows) if every or pattern else display.group_lines(rows)), total])
     for note in notes:
         warn(note)
+
+
+def _campaign_of(runs: Sequence[Run]) -> str:
+    first, *others = dict.fromkeys(run.campaign for run in runs)
+    if others:
+        raise InputError(f"those runs are of several campaigns ({', '.join((first, *others))}); choose those of one")
+    return first
 
 
 @click.command()
@@ -95,7 +106,10 @@ def compare_command(
     pairs = comparison.paired(*map(JobReader(context.environment.state_dir).jobs, runs))
     moves = comparison.duration_moves(pairs)
     if durations:
-        print_json(moves) if as_json else print_lines(display.duration_lines(moves))
+        if as_json:
+            print_json(moves)
+        else:
+            print_lines(display.duration_lines(moves))
         return
     compared = comparison.compared_rows(pairs, excuses, every=every)
     rows = [row for row in compared if not pattern or fits_test(row.test, pattern)]

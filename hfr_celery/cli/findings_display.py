@@ -53,7 +53,7 @@ def row_table(rows: Sequence[Row]) -> list[str]:
         ]
         for row in rows
     )
-    return table(["FindingChange", *heading] if rows and isinstance(rows[0], ComparedRow) else heading, cells)
+    return table(["Change", *heading] if rows and isinstance(rows[0], ComparedRow) else heading, cells)
 
 
 def change_lines(rows: Sequence[ComparedRow]) -> Iterator[str]:
@@ -74,6 +74,8 @@ def duration_lines(moves: Sequence[DurationMove]) -> list[str]:
 
 def gap_notes(jobs: Sequence[JobTests], gaps: Sequence[Gap]) -> list[str]:
     """What the rows leave out."""
+    if not jobs:
+        return ["No run that counts is among those chosen. Withdrawn and superseded ones are not judged."]
     if not any(run.spec.results for tested in jobs for run in tested.job.runs):
         return ["None of these runs collects tests. `results` in the plan says where they are."]
     return [f"Besides: {', '.join(phrases.lacks(gaps))}. `hfr report` lists them."] if gaps else []

@@ -63,14 +63,19 @@ def forecast_command(
         print_lines([*table(("Node", "Runs left", "Finish"), rows), ""])
     say(wording.forecast(forecast))
     if as_it_is and as_it_is.not_before and forecast.not_before and not any(node.unserved for node in forecast.nodes):
-        change = forecast.not_before - as_it_is.not_before
-        say(f"That is {wording.span(abs(change))} {'later' if change > 0 else 'sooner'} than as things stand.")
+        say(_difference(forecast.not_before - as_it_is.not_before))
     if forecast.deadline:
         say(f"The {_deadline(forecast)}.")
     for name, own in each.items() if len(each) > 1 else ():
         say(f"{name}: {wording.forecast(own)}" + (f" Its {_deadline(own)}." if own.deadline else ""))
     for assumption in forecast.assumptions:
         say(f"Assuming that {assumption}.")
+
+
+def _difference(seconds: float) -> str:
+    if not round(seconds):
+        return "That is the same as things stand."
+    return f"That is {wording.span(abs(seconds))} {'later' if seconds > 0 else 'sooner'} than as things stand."
 
 
 def _deadline(forecast: CampaignForecast) -> str:

@@ -8,7 +8,7 @@ import click
 
 from hfr_celery import wording
 from hfr_celery.cli import options
-from hfr_celery.cli.output import confirm, print_json, say
+from hfr_celery.cli.output import confirm, print_json, say, warn
 from hfr_celery.core.lifecycle import offers
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.selection import Selection
@@ -122,7 +122,7 @@ def collect_command(as_json: bool, **criteria: Any) -> None:
     from hfr_celery.core.lifecycle.collecting import is_given_up
     from hfr_celery.service.commands import operating
 
-    numbers = _choose(Selection(**criteria), is_given_up, "one whose tests HFR has given up")
+    numbers = _choose(Selection(**criteria), is_given_up, "one whose tests HFR has given up collecting")
     _carry_out(operating.collect_again, numbers, "Collecting again the tests of", as_json)
 
 
@@ -238,9 +238,12 @@ def _choose(
 
     with open_context() as context:
         now = context.store.control.now()
-        chosen = sorted(filter(fits, select(context, selection)), key=lambda run: not run.is_active)
+        selected = list(select(context, selection))
+    chosen = sorted(filter(fits, selected), key=lambda run: not run.is_active)
     if not chosen:
         raise InputError(f"none of the chosen runs is {kind}; `hfr runs` lists them")
+    for run in (run for run in selected if selection.runs and not fits(run)):
+        warn(f"Run {run.number} is left alone: it is not {kind}.")
     if does:
         under_way = sum(run.is_active for run in chosen)
         summary = f"This {does} {wording.counted(len(chosen), 'run')}{f', {under_way} under way' if under_way else ''}:"

@@ -47,8 +47,8 @@ class PlainProgress:
 
     def _look(self, store: Store) -> None:
         alerts = {alert.key: alert for alert in _picture(store).alerts}
-        for key in alerts.keys() - self._alerts:
-            self._line(display.alert_line(alerts[key]))
+        for alert in (alert for key, alert in alerts.items() if key not in self._alerts):
+            self._line(display.alert_line(alert))
         self._alerts = set(alerts)
 
     def _line(self, line: str) -> None:

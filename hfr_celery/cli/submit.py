@@ -11,6 +11,7 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, say, warn
+from hfr_celery.core.phrases import counted
 
 if TYPE_CHECKING:
     from hfr_celery.planning.batch import Batch
@@ -68,16 +69,15 @@ def describe_receipt(batch: "Batch", receipt: "Receipt", as_json: bool = False) 
         print_json(receipt.summary())
         return
     numbers = receipt.numbers
-    which = (
-        f" (numbers {numbers[0]} to {numbers[-1]})"
-        if len(numbers) > 1
-        else f" (number {numbers[0]})"
-        if numbers
-        else ""
-    )
     kept = f" {receipt.kept:,} more are kept from before, and not repeated." if receipt.kept else ""
     where = f"They {'begin the new' if receipt.is_new else 'join the'} campaign {receipt.campaign}."
-    say(f"Queued {wording.counted(len(numbers), 'run')}{which} from {batch.document.source}.{kept} {where}")
+    say(f"Queued {counted(len(numbers), 'run')}{_numbered(numbers)} from {batch.document.source}.{kept} {where}")
+
+
+def _numbered(numbers: range) -> str:
+    if len(numbers) > 1:
+        return f" (numbers {numbers[0]} to {numbers[-1]})"
+    return f" (number {numbers[0]})" if numbers else ""
 
 
 @click.command()

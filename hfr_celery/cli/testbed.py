@@ -9,7 +9,7 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.health_check import check_testbed
-from hfr_celery.cli.output import confirm, plain, print_json, print_lines, say
+from hfr_celery.cli.output import confirm, plain, print_json, print_lines, say, warn
 from hfr_celery.errors import HfrError, InputError
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -49,16 +49,18 @@ def list_testbeds(as_json: bool) -> None:
         print_json(testbeds)
     else:
         print_lines(testbed_table(testbeds, now))
+    if not testbeds:
+        warn("There are no testbeds. Each needs a .yaml file in the folder that the setting dir_testbeds names.")
 
 
 @testbed_command.command()
 @click.argument("name")
 @click.option("--reason", required=True, help="Why, for others to read.")
-@click.option("--for", "time", metavar="TIME", help="From when the machine is taken, such as 90m, 4h or 2d.")
+@click.option("--for", "duration", metavar="TIME", help="From when the machine is taken, such as 90m, 4h or 2d.")
 @click.option("--start", metavar="WHEN", help="Not before then: '2027-01-31 09:00', or a time from now such as 2h.")
 @click.option("--by", metavar="NAME", help="Who holds it. By default, your user name.")
 @click.option("--replace", is_flag=True, help="Replace the hold that the testbed has.")
-def hold(name: str, reason: str, time: str | None, start: str | None, by: str | None, replace: bool) -> None:
+def hold(name: str, reason: str, duration: str | None, start: str | None, by: str | None, replace: bool) -> None:
     """Reserve a testbed, or any machine of a node, as soon as it is free.
 
     It is a real reservation, so every job keeps off. It ends at its time, or with `hfr testbed release`.
@@ -71,7 +73,7 @@ def hold(name: str, reason: str, time: str | None, start: str | None, by: str | 
     from hfr_celery.local.watching import open_watched, wait_for_hold
     from hfr_celery.service.commands import holding
 
-    seconds = None if time is None else _seconds(time)
+    seconds = None if duration is None else _seconds(duration)
     with open_watched(name) as context:
         store, lab = context.store, context.store.lab.layout()
         testbed, _ = holding.find_target(lab, name)

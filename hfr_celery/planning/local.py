@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from hfr_celery.config.environment import Environment
+from hfr_celery.config.paths import waivers_beside
 from hfr_celery.config.settings import Settings, default_settings
 from hfr_celery.config.topology import TopologyFolder
 from hfr_celery.config.validation import nearest
@@ -42,6 +43,17 @@ def _health_check_faults(settings: Settings, nodes: Collection[str] | None) -> I
             library.steps_of([check.test_case])
         except InputError as error:
             yield from (f"the health check of {node}: {fault}" for fault in error.faults)
+
+
+def check_waivers(batch: Batch) -> None:
+    """They stop no run, but a slip in them would otherwise first show when the release is to be signed."""
+    from hfr_celery.config.waivers import read_waivers
+
+    try:
+        if path := waivers_beside(Path(batch.document.source)):
+            read_waivers(path)
+    except InputError as error:
+        batch.faults += error.faults
 
 
 def check_against_github(batch: Batch, environment: Environment) -> None:

@@ -52,7 +52,7 @@ def read_batch(
         if text > MAX_TEXT:
             raise InputError(document.fault(run.location, f"the runs' inputs pass the limit of {MAX_TEXT >> 20} MB"))
     if lab:
-        _check_nodes(batch, set(lab.nodes), set(settings.slots or ()))
+        _check_nodes(batch, set(lab.nodes), settings)
     check_placing(batch, lab, settings.slots or ())
     if params:
         _check_params(batch, params)
@@ -73,9 +73,13 @@ def plan_document(path: Path | str | None, settings: Settings) -> Document:
 def raise_faults(batch: Batch) -> None:
     """The error's message has each cause once, and its `faults` are all of them."""
     if batch.faults:
-        error = InputError(*sorted(batch.faults, key=lambda fault: fault.line or 0 if isinstance(fault, Fault) else 0))
+        error = InputError(*sorted(batch.faults, key=_place))
         error.args = InputError(*by_cause(error.faults)).args
         raise error
+
+
+def _place(fault: Fault | str) -> tuple[str, int]:
+    return (fault.source, fault.line or 0) if isinstance(fault, Fault) else ("", 0)
 
 
 def _count(plan: Plan) -> int:
@@ -171,13 +175,20 @@ def _placeholders_in(batch: Batch) -> Iterator[Placeholder]:
     return (placeholder for text in texts_in(written) if "@" in text for placeholder in placeholders(text))
 
 
-def _check_nodes(batch: Batch, with_testbeds: set[str], with_slots: set[str]) -> None:
+def _check_nodes(batch: Batch, with_testbeds: set[str], settings: Settings) -> None:
+    with_slots = set(settings.slots or ())
     known = with_testbeds | with_slots
     named = (run for run in batch.runs if ("node" in run.spec.inputs or run.spec.node) and "<<UN" not in run.spec.node)
     for node, location, is_input in dict.fromkeys((s.node, tuple(place), "node" in s.inputs) for s, _, place in named):
         where = (*location, "inputs", "node") if is_input else (*location, "node")
         if node not in known:
             cause = f"the node '{node}' has neither testbeds nor slots, so its runs would wait for ever"
-            batch.refuse(where, cause + nearest(node, known))
+            batch.refuse(where, cause + ("" if with_testbeds else _why_no_testbeds(settings)) + nearest(node, known))
         elif node in with_testbeds and node in with_slots:
             batch.refuse(where, f"the node '{node}' has both testbeds and slots; take it out of slots")
+
+
+def _why_no_testbeds(settings: Settings) -> str:
+    if settings.dir_testbeds is None:
+        return ". The settings have no dir_testbeds"
+    return f". The lab has no testbed at all: each needs a .yaml file in {settings.dir_testbeds} (dir_testbeds)"

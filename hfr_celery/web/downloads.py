@@ -9,6 +9,7 @@ from hfr_celery.exports.reports.formats import FORMATS
 from hfr_celery.service.monitor import exporting
 from hfr_celery.service.queries.campaigns import only, read_campaign, runs_of
 from hfr_celery.service.queries.report import report
+from hfr_celery.web import answers
 from hfr_celery.web.board import Chosen, TheBoard
 
 router = APIRouter(prefix="/api", tags=["downloads"], default_response_class=Response)
@@ -34,7 +35,8 @@ def download_export(
 def download_report(
     board: TheBoard, chosen: Chosen, kind: Literal["markdown", "html", "junit", "csv"], against: str | None = None
 ) -> Response:
-    earlier = None if against is None else read_campaign(board.context, against)
+    with answers.looking_up():
+        earlier = None if against is None else read_campaign(board.context, against)
     content = report(board.context, only(chosen), board.runs(chosen), against=earlier)
     render, file, media_type = FORMATS[kind]
     return Response(render(content), headers=saved_as(file), media_type=media_type)

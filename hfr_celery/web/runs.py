@@ -46,10 +46,8 @@ class RunQuery(BaseModel):
     limit: int = Field(100, ge=1, le=1000)
 
 
-class Testbeds(BaseModel):
+class Testbeds(answers.Body):
     """For a run whose testbed HFR picks."""
-
-    model_config = ConfigDict(extra="forbid")
 
     on: list[str] = Field([], max_length=1000, description="It runs only on one of these")
     avoid: list[str] = Field([], max_length=1000, description="It keeps off these")

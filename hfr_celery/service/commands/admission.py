@@ -14,6 +14,7 @@ from hfr_celery.config.topology import TopologyFolder
 from hfr_celery.core.campaigns import admitting, naming
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.lab import Lab
+from hfr_celery.core.model.policy import NO_NODE
 from hfr_celery.errors import InputError
 from hfr_celery.github.errors import BackingOffError, RateLimitedError, UnavailableError
 from hfr_celery.planning.batch import Batch
@@ -43,17 +44,17 @@ class Receipt(NamedTuple):
         return {"added": len(numbers), "kept": self.kept, **bounds, "campaign": self.campaign}
 
 
-def known_lab(context: ServiceContext) -> Lab:
-    files, _ = TopologyFolder(context.settings.dir_testbeds).read()
-    testbeds = (*context.store.lab.layout().testbeds, *(file.testbed for file in files))
-    return Lab({(testbed.name, testbed.node): testbed for testbed in testbeds}.values())
-
-
 def read_request(
     context: ServiceContext, document: Document, params: Mapping[str, Any], campaign: str | None = None
 ) -> Batch:
     """The checked batch for a service, whose testbeds are those that its watcher knows or will find."""
-    batch = read_batch(document, context.settings, known_lab(context), params)
+    settings = context.settings
+    files, topology_faults = TopologyFolder(settings.dir_testbeds).read()
+    testbeds = (*context.store.lab.layout().testbeds, *(file.testbed for file in files))
+    lab = Lab({(testbed.name, testbed.node): testbed for testbed in testbeds}.values())
+    batch = read_batch(document, settings, lab, params)
+    if {run.spec.node for run in batch.runs} - {NO_NODE, *lab.nodes, *(settings.slots or ())}:
+        batch.faults += topology_faults  # only then, since the folder may be on the workers' host alone
     batch.campaign = campaign or batch.campaign
     check_on_github(context, batch)
     return batch

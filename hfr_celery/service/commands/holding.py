@@ -51,7 +51,7 @@ def hold(
         if testbed and not start and not is_being_checked:
             if earlier and earlier.is_persons and not replace:
                 advice = "release that hold first, replace it (--replace), or give yours a later start"
-                raise InputError(f"{name} is already {wording.hold(earlier)}; {advice}")
+                raise InputError(f"{name} is already {wording.hold(earlier, now)}; {advice}")
             holds.placed[testbed.machine] = order
         elif len(holds.waiting) < _MOST_WAITING:
             holds.waiting.append(WaitingHold(order, testbed.machine if testbed else ""))
@@ -87,7 +87,9 @@ def end_hold(context: ServiceContext, name: str, since: float | None = None) -> 
             return first.hold
         return None
 
-    if testbed:
+    in_place = context.store.orders.holds().get(testbed.machine) if testbed else None
+    # A hold that has gone, or that waits for later, is not the one that keeps a bad machine out.
+    if testbed and (since is None or (in_place and in_place.since == since)):
         context.store.health_checks.let_in(testbed.machine)  # first, or a tick could hold it again
         assessing.pardon(context.store, testbed.machine)
     if ended := context.store.orders.change_holds(end):

@@ -65,10 +65,12 @@ def select(context: ServiceContext, selection: Selection) -> Iterator[Run]:
 
 
 def checked(store: Store, selection: Selection, readers: Sequence[CampaignReader]) -> Selection:
-    """Refuses unknown nodes and testbeds, and adds the other names of the chosen testbeds' machines."""
+    """Refuses unknown nodes, gates and testbeds, and adds the other names of the chosen testbeds' machines."""
     selection = replace(selection, nodes=["" if node == node_name("") else node for node in selection.nodes])
     used = {node for reader in readers for node in reader.tally().by_node}
     check_nodes(store, [node for node in selection.nodes if node not in used])
+    if selection.gates and (unknown := set(selection.gates) - {run.spec.gate for run in runs_of(readers)}):
+        raise InputError(f"there is no gate '{min(unknown)}'; `hfr gate list` shows the gates")
     if not selection.testbeds:
         return selection
     lab = store.lab.layout()
@@ -85,7 +87,8 @@ def check_nodes(store: Store, nodes: Sequence[str]) -> None:
     known = {*store.runs.tally().by_node, *store.lab.layout().nodes, *store.control.conditions().policy.slots}
     for node in nodes:
         if node not in known:
-            raise InputError(f"there is no node '{node}'; the nodes are {', '.join(sorted(filter(None, known)))}")
+            names = ", ".join(sorted(filter(None, known)))
+            raise InputError(f"there is no node '{node}'; {f'the nodes are {names}' if names else 'there are none'}")
 
 
 def check_attempt(run: Run, reference: str) -> None:

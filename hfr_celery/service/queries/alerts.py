@@ -1,4 +1,7 @@
-"""Everything that HFR is waiting for or that is wrong, in words that say what to do."""
+"""Everything that HFR is waiting for or that is wrong, in words that say what to do.
+
+The texts have no time of day, since their readers are in several time zones.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -22,6 +25,7 @@ from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.queues import Role
 from hfr_celery.service.queries.github_waits import overdue_waits
+from hfr_celery.service.queries.testbeds import one_per_machine
 from hfr_celery.store.connection import Store
 
 STOPPED = "stopped"  # the key of the alert that no worker is managing the campaign
@@ -92,9 +96,8 @@ def of_blocks(conditions: Conditions, tally: Tally, active: Sequence[Run]) -> It
         worth_telling = needs_person or conditions.now - block.since > conditions.policy.settle_time
         text = _block_text(block, conditions.now)
         yield Alert(f"block {scope}", text, needs_person, worth_telling, None if block.kind.stops_requests else scope)
-    if paused := tally.overall[PAUSED] - sum(
-        run.paused and run.current is not None for run in active if not run.excluded
-    ):
+    paused_under_way = sum(run.paused and run.current is not None for run in active if not run.excluded)
+    if paused := tally.overall[PAUSED] - paused_under_way:
         text = f"{wording.counted(paused, 'run')} paused; `hfr resume` ends that"
         yield Alert("paused runs", text, True, pause=RUNS_SCOPE)
 
@@ -109,13 +112,13 @@ def _block_text(block: Block, now: float) -> str:
 
 def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
     under_way = {run.number for run in active}
-    for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
+    for testbed in one_per_machine(testbeds):
         name, age = testbed.name, conditions.now - (testbed.since or conditions.now)
         is_long = age > conditions.policy.settle_time
         if (hold := testbed.hold) and hold.check and hold.is_automatic and not testbed.problem:
             continue  # a routine check is no news, and a failed one has an alert of its own
         if hold and hold.granted_at is not None:
-            text = f"{name} is {wording.hold(hold)}"
+            text = f"{name} is {wording.hold(hold, conditions.now)}"
             yield Alert(_hold_key(testbed.machine, hold), text, False, notify=hold.is_persons or not conditions.brakes)
         if hold and hold.is_persons and (hold.granted_at is not None or testbed.problem_kind):
             continue  # its holder may switch it off, or keep it for days
@@ -224,7 +227,7 @@ def of_gates(gates: Gates, queues: Mapping[RunQueue, int]) -> Iterator[Alert]:
 
 
 def of_deadlines(forecasts: Mapping[str, CampaignForecast]) -> Iterator[Alert]:
-    """`forecasts` are by campaign. The texts have no time of day, since their readers are in several time zones."""
+    """`forecasts` are by campaign."""
     for name, forecast in forecasts.items():
         if not forecast.misses_deadline:
             continue
@@ -237,7 +240,7 @@ def of_deadlines(forecasts: Mapping[str, CampaignForecast]) -> Iterator[Alert]:
         yield Alert(f"deadline {name}", f"{text}{culprit}. See `hfr forecast`", True, True)
 
 
-def of_findings(store: Store, conditions: Conditions) -> Iterator[Alert]:
+def of_refusals(store: Store, conditions: Conditions) -> Iterator[Alert]:
     for refusal in store.notices.refusals():
         if (age := conditions.now - refusal.at) < _REFUSALS_SHOWN_FOR:
             text = f"{refusal.task} ({refusal.task_id}) was refused {wording.span(age)} ago: {refusal.reason}"

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from hfr_celery import wording
+from hfr_celery.config.paths import waivers_beside
 from hfr_celery.core.findings.judging import JobFindings, JobRepeat
 from hfr_celery.core.findings.patterns import fits_test
 from hfr_celery.core.findings.rows import JobTests
@@ -16,10 +17,9 @@ from hfr_celery.core.model.runs import Run
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.sheets import Sheets
 
-_WAIVERS_FILES = ("waivers.yaml", "waivers.yml")
 _JOBS_KEPT = 20_000
 
-_Source = tuple[int, str, str | None, str, int]  # a Repeat, with its number of tests in place of its sheet
+_Source = tuple[int, str, str | None, str, int]  # a JobRepeat, with its number of tests in place of its sheet
 
 
 class JobReader:
@@ -61,8 +61,7 @@ def excuses_for(context: ServiceContext, campaign: Campaign, given: Path | None 
     """From the `given` file, or else the one beside the campaign's plan; None if there is none."""
     # A plan that was sent as text, or from another host, is taken to lie beside the settings.
     plan = Path(campaign.source) if Path(campaign.source).is_file() else context.environment.config_path
-    beside = filter(Path.is_file, map(plan.with_name, _WAIVERS_FILES))
-    if not (path := given or next(beside, None)):
+    if not (path := given or waivers_beside(plan)):
         return None
     from hfr_celery.config.waivers import read_waivers
 

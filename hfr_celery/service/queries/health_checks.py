@@ -13,6 +13,7 @@ from hfr_celery.core.model.views import TestbedView
 from hfr_celery.core.placement.health_checks import checks_of
 from hfr_celery.service.control.health_checks import has_steps_worker
 from hfr_celery.service.queries.alerts import Alert
+from hfr_celery.service.queries.testbeds import one_per_machine
 from hfr_celery.store.connection import Store
 
 
@@ -39,7 +40,7 @@ def check_details(store: Store, testbed: Testbed) -> CheckDetails:
 
 
 def check_alerts(store: Store, testbeds: Sequence[TestbedView], conditions: Conditions) -> Iterator[Alert]:
-    for testbed in {testbed.machine: testbed for testbed in reversed(testbeds)}.values():
+    for testbed in one_per_machine(testbeds):
         name, result, pending = testbed.name, testbed.last_check, testbed.hold.check if testbed.hold else None
         if result and result.fault and testbed.has_health_check:
             text = f"the health check of {name} cannot run: {result.fault}. Mend it, then `hfr testbed check {name}`"

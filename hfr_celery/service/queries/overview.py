@@ -64,7 +64,7 @@ def overview(
         *alerts.of_gates(gates, queues),
         *alerts.of_wishes(queues, conditions.lab),
         *alerts.of_deadlines(forecasts),
-        *alerts.of_findings(store, conditions),
+        *alerts.of_refusals(store, conditions),
         *alerts.of_nodes(tally, testbeds, conditions),
         *alerts.of_testbeds(testbeds, all_active, conditions),
         *quiet.alerts(store, conditions),

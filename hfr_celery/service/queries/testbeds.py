@@ -1,6 +1,6 @@
 """How each testbed stands."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from hfr_celery.core.lifecycle.job_files import is_reserved_by
 from hfr_celery.core.model.machines import Machine, OwnFiles, Reservation
@@ -15,9 +15,8 @@ def testbed_views(store: Store) -> list[TestbedView]:
     ended = store.lab.ended_jobs_on(machines)
     numbers = _runs_on(store, machines, locks)
     waiting = sorted(holds.waiting, key=lambda waiting: waiting.due_at)
-    policy = store.control.conditions().policy
-    check_results = store.health_checks.results() if policy.health_checks else {}
     conditions, views = store.control.conditions(), []
+    check_results = store.health_checks.results() if conditions.policy.health_checks else {}
     for testbed in lab.testbeds:
         name = testbed.machine
         machine = machines[name]
@@ -46,13 +45,18 @@ def testbed_views(store: Store) -> list[TestbedView]:
                 is_held=bool(reservation and own_files.hold in reservation.files),
                 gap_until=gap_until if machine.is_free and testbed.host and gap_until > conditions.now else None,
                 retired=testbed.retired,
-                has_health_check=bool(checks_of(name, lab, policy)),
+                has_health_check=bool(checks_of(name, lab, conditions.policy)),
                 last_check=check_results.get(name),
                 lock=testbed.lock if testbed.host else None,
                 variables=testbed.variables,
             )
         )
     return views
+
+
+def one_per_machine(testbeds: Sequence[TestbedView]) -> Iterable[TestbedView]:
+    """The first of each machine's testbeds, which all stand alike."""
+    return {testbed.machine: testbed for testbed in reversed(testbeds)}.values()
 
 
 def _runs_on(store: Store, machines: Mapping[str, Machine], locks: Mapping[str, str]) -> dict[str, int]:

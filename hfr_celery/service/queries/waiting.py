@@ -1,4 +1,4 @@
-"""Why a run is waiting."""
+"""Why a run is waiting. As in the alerts, times count from now."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -77,11 +77,7 @@ def of_active(run: Run, conditions: Conditions) -> str | None:
         return f"its {name} steps to end" if stage.worker else f"a steps worker to take its {name} steps"
     for collection in (attempt.collection for attempt in run.attempts):
         if collection and collection.is_pending:
-            return (
-                f"its tests to be collected: {collection.problem}"
-                if collection.problem
-                else "its tests to be collected"
-            )
+            return "its tests to be collected" + (f": {collection.problem}" if collection.problem else "")
     if run.needs_assessment and not run.current:
         return "HFR to decide whether it has a result"
     if not (attempt := run.current):
@@ -127,18 +123,18 @@ def _free_machine(node: str, testbeds: Sequence[TestbedView], conditions: Condit
     if windows := conditions.policy.quiet_windows.get(node):
         begins, ends = quiet.next_window(windows, conditions.now)
         if begins <= conditions.now:
-            return f"the end of the quiet window, {wording.moment(ends)}"
+            return f"the end of the quiet window, in {wording.span(ends - conditions.now)}"
         if not own or any(testbed.status is TestbedStatus.AVAILABLE and not testbed.hold for testbed in own):
-            return (
-                f"its turn, if it can end before the quiet window at {wording.moment(begins)}; else that window's end"
-            )
+            left = wording.span(begins - conditions.now)
+            return f"its turn, if it can end before the quiet window in {left}; else that window's end"
     if not own:
         slots = conditions.slots_of(node)
         return f"one of its {wording.counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"
     statuses = Counter("held" if testbed.hold else testbed.status.value for testbed in own)
     summary = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
     if gaps := [testbed.gap_until for testbed in own if testbed.gap_until]:
-        return f"the end of a gap that is left for other people's jobs, {wording.moment(min(gaps))} ({summary})"
+        left = wording.span(min(gaps) - conditions.now)
+        return f"the end of a gap that is left for other people's jobs, in {left} ({summary})"
     if statuses[TestbedStatus.AVAILABLE]:
         return f"jobs that are on their way to pick their testbeds ({summary})"
     return f"a free machine ({summary})"

@@ -52,6 +52,10 @@ def test_an_idle_machine_is_checked_under_a_reservation_and_release_overrules_a_
     assert engine.lab.machines[0].reserved
     assert not engine.runs()
 
+    later = holding.hold(engine.context, NAME, "demo", start=engine.store.control.now() + 3600)
+    assert [holding.end_hold(engine.context, NAME, later.since) for _ in range(2)] == [later, None]
+    assert result_of(engine).keeps_out
+
     holding.end_hold(engine.context, NAME)
     engine.pass_ticks(2)
     wait_until(lambda: not engine.lab.machines[0].reserved)

@@ -1,5 +1,9 @@
+import shutil
+
 import pytest
 
+from hfr_celery.errors import InputError
+from hfr_celery.service.commands import operating
 from hfr_celery.simulator import Fate
 from tests.sites import entry, suites
 from tests.waiting import wait_until
@@ -72,6 +76,7 @@ def test_status_and_show_say_who_has_a_machine_and_why_a_run_waits(make_engine):
         (["cancel", "0000000001", "--yes"], "there is no run"),
         (["show", "csit-vpp-perf-report-coverage-2606-2n-icx"], "2 runs are named"),
         (["pause", "--node", "2n-icz"], "the nodes are 2n-icx"),
+        (["retry", "--gate", "smoke"], "there is no gate 'smoke'"),
         (["retry", 1], "none of the chosen runs is finished"),
         (["testbed", "hold", "x", "--reason", "r", "--for", "4"], "such as 45s"),
     ],
@@ -91,3 +96,24 @@ def test_the_commands_that_only_read_load_no_library_for_files_or_github(make_en
     for command in (["status"], ["runs"], ["show", 1], ["campaigns"]):
         loaded = {line.rpartition("|")[2].strip() for line in engine.site.hfr(*command).stderr.splitlines()}
         assert loaded & {"redis", "pydantic", "yaml", "requests", "celery", "asyncssh"} == {"redis"}, command
+
+
+def test_a_named_run_that_a_command_passes_over_is_told_of(make_engine):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2)))
+    operating.cancel(engine.context, [1])
+    assert "Run 2 is left alone: it is not finished" in engine.site.hfr("retry", 1, 2).stderr
+    assert engine.run(1).state == "queued"
+
+
+def test_a_plan_for_a_lab_without_testbeds_is_refused_with_the_folders_fault(make_engine):
+    engine = make_engine()
+    folder = engine.site.folder / "topologies"
+    for spoil, cause in (
+        (lambda: shutil.rmtree(folder), "dir_testbeds cannot be read"),
+        (folder.mkdir, "each needs a .yaml file in topologies"),
+        (lambda: (folder / "tb.yaml").write_text("node: 2n-icx\nhots: a"), "tb.yaml:2: unknown key 'hots'"),
+    ):
+        spoil()
+        with pytest.raises(InputError, match=cause):
+            engine.submit(entry())

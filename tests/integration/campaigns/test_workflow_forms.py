@@ -2,6 +2,7 @@
 
 import pytest
 
+from hfr_celery.service.queries.details import details
 from hfr_celery.simulator import Input, Workflow
 from tests.sites import entry
 
@@ -11,6 +12,7 @@ def test_without_a_master_the_default_branch_is_used(make_engine, readable):
     engine = make_engine(lab={"workflows": [Workflow(refs=("main",), readable=readable)]})
     assert engine.start(entry()).finish()[0].verdict == "Pass"
     assert [job.ref for job in engine.lab.jobs] == ["main"]
+    assert details(engine.context, engine.run()).run.ref == "main"
 
 
 def test_a_boolean_is_sent_in_lower_case_and_a_node_beside_the_inputs_not_at_all(make_engine):

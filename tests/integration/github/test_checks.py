@@ -186,3 +186,8 @@ def test_a_master_that_the_plan_names_must_exist(make_lab, hfr_check):
     assert hfr_check(["suite: a"], parameters="{ref: master}") == [
         "plan.yaml:5: GitHub knows no branch or tag 'master'; the default branch is 'main'"
     ]
+
+
+def test_the_waivers_beside_the_plan_are_checked_too(hfr_check, tmp_path):
+    (tmp_path / "waivers.yaml").write_text("- {test: link, reason: known}\n")
+    assert hfr_check(["suite: a"], "--offline") == ["waivers.yaml:1: 'ticket' is missing"]

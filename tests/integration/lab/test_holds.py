@@ -28,7 +28,7 @@ def test_a_hold_for_a_node_takes_the_first_machine_that_is_freed_and_counts_from
     assert "A machine of 2n-icx will be held once HFR sees it free, for 4 h 0 min from when it is taken" in said
     freed_at = engine.store.control.now()
     jobs[FIRST].finish("success")
-    assert engine.alert(f"{FIRST} is held by alice until").notify
+    assert engine.alert(f"{FIRST} is held by alice for another").notify
     assert engine.testbed().hold.until >= freed_at + 4 * 3600
     assert len(engine.lab.jobs.dispatched) == 2
     jobs[SECOND].finish("success")

@@ -11,6 +11,9 @@ def test_two_campaigns_are_judged_compared_excused_and_retried(engine, api):
     assert told == [("<b>rate</b>", 0, 2, "fails"), ("flaky", 1, 1, "flaky"), ("link", 2, 0, "passes")]
     changes = {row["test"]: row["change"] for row in site.json("compare", "rc1", "rc2")}
     assert changes == {"<b>rate</b>": "broke", "flaky": "new", "link": "mended", "old": "gone"}
+    assert site.hfr("compare", "rc1", "rc2", "--all").stdout.split()[:2] == ["Change", "Node"]
+    assert [row["test"] for row in site.json("tests", 1)] == ["link"]  # of rc1, which is not the last
+    assert api.get("/api/reports/html?against=rc0").status_code == 404
     assert "Not ready to sign" in site.hfr("report", "--against", "rc1", "--exit-code", code=1).stdout
 
     site.write("waivers.yaml", [{"test": test, "reason": "r", "ticket": "T-1"} for test in ("*rate*", "flaky", "link")])
