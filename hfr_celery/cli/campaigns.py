@@ -6,6 +6,7 @@ from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import confirm, print_json, print_lines, say, table
 from hfr_celery.core.model.runs import State
+from hfr_celery.core.phrases import counted
 
 
 @click.group(invoke_without_command=True)
@@ -50,7 +51,7 @@ def delete_command(name: str, yes: bool) -> None:
     from hfr_celery.service.campaigns import keeping
 
     with open_context() as context:
-        runs = wording.counted(keeping.finished_campaign(context, name).tally().total, "run")
+        runs = counted(keeping.finished_campaign(context, name).tally().total, "run")
     confirm([f"This deletes the campaign {name} for good: {runs}, with their step logs and files."], yes)
     with open_context() as context:
         keeping.delete(context, name)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, say, table, warn
+from hfr_celery.core.phrases import counted
 from hfr_celery.errors import InputError
 
 _SHORT_QUEUE = 20  # runs that are listed one by one
@@ -68,4 +68,4 @@ def check_command(plan: Path | None, offline: bool, show_all: bool, params: Sequ
         print_lines(table(("Node", "Prio", "Job", "Runs", "Inputs"), by_job(batch.runs)))
         say("`hfr check --all` lists every run.")
     nodes = len({run.spec.node for run in batch.runs})
-    say(f"\n{batch.document.source}: {wording.counted(len(batch.runs), 'run')} on {wording.counted(nodes, 'node')}")
+    say(f"\n{batch.document.source}: {counted(len(batch.runs), 'run')} on {counted(nodes, 'node')}")

@@ -10,6 +10,7 @@ from hfr_celery.cli.run_display import state_of, took
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import TestbedView
+from hfr_celery.core.phrases import counted, node_name, span
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.service.queries.campaigns import CampaignView
 from hfr_celery.service.queries.overview import Overview
@@ -32,10 +33,10 @@ def _progress(campaign: CampaignView, now: float) -> str:
     if any(excluded.values()):
         verdict += f". Not counted: {', '.join(f'{count:,} {why}' for why, count in excluded.items() if count)}"
     if campaign.finished:
-        return f"Finished {wording.counted(progress.total, 'run')} in {lasted}. Verdict: {verdict}"
+        return f"Finished {counted(progress.total, 'run')} in {lasted}. Verdict: {verdict}"
     filled = _BAR * done // max(progress.total, 1)
     bar = "#" * filled + "-" * (_BAR - filled)
-    return f"[{bar}] {done:,} of {wording.counted(progress.total, 'run')} finished in {lasted}. So far: {verdict}"
+    return f"[{bar}] {done:,} of {counted(progress.total, 'run')} finished in {lasted}. So far: {verdict}"
 
 
 def overview_lines(picture: Overview, *, with_runs: bool = True) -> Iterator[str]:
@@ -43,7 +44,7 @@ def overview_lines(picture: Overview, *, with_runs: bool = True) -> Iterator[str
     if picture.forecast:
         yield plain(wording.forecast(picture.forecast))
         if assumptions := picture.forecast.assumptions:
-            yield f"That rests on {wording.counted(len(assumptions), 'assumption')}, which `hfr forecast` lists."
+            yield f"That rests on {counted(len(assumptions), 'assumption')}, which `hfr forecast` lists."
     yield from map(alert_line, picture.alerts)
     if picture.nodes:
         yield ""
@@ -73,7 +74,7 @@ def alert_line(alert: Alert) -> str:
 def node_table(picture: Overview) -> list[str]:
     rows = (
         (
-            wording.node_name(node.node),
+            node_name(node.node),
             *(node.progress.states[state] for state in _SHOWN_STATES),
             *(_verdicts(node.progress.verdicts), node.waiting_for),
         )
@@ -83,7 +84,7 @@ def node_table(picture: Overview) -> list[str]:
 
 
 def testbed_table(testbeds: Iterable[TestbedView], now: float) -> list[str]:
-    rows = ((t.name, t.node, t.status, wording.span(now - t.since) if t.since else "", _about(t)) for t in testbeds)
+    rows = ((t.name, t.node, t.status, span(now - t.since) if t.since else "", _about(t)) for t in testbeds)
     return table(("Testbed", "Node", "Status", "For", "By, or why"), rows)
 
 

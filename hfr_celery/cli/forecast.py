@@ -8,6 +8,7 @@ from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import print_json, print_lines, say, table
 from hfr_celery.core.forecast.summary import CampaignForecast, DeadlineState, NodeForecast
+from hfr_celery.core.phrases import counted, node_name, span
 
 _DEADLINE_WORDS = {
     DeadlineState.UNKNOWN: "cannot be judged yet",
@@ -59,7 +60,7 @@ def forecast_command(
         )
         return
     if forecast.nodes:
-        rows = ((wording.node_name(node.node), node.remaining, _finish(node, forecast)) for node in forecast.nodes)
+        rows = ((node_name(node.node), node.remaining, _finish(node, forecast)) for node in forecast.nodes)
         print_lines([*table(("Node", "Runs left", "Finish"), rows), ""])
     say(wording.forecast(forecast))
     if as_it_is and as_it_is.not_before and forecast.not_before and not any(node.unserved for node in forecast.nodes):
@@ -75,7 +76,7 @@ def forecast_command(
 def _difference(seconds: float) -> str:
     if not round(seconds):
         return "That is the same as things stand."
-    return f"That is {wording.span(abs(seconds))} {'later' if seconds > 0 else 'sooner'} than as things stand."
+    return f"That is {span(abs(seconds))} {'later' if seconds > 0 else 'sooner'} than as things stand."
 
 
 def _deadline(forecast: CampaignForecast) -> str:
@@ -88,7 +89,7 @@ def _finish(node: NodeForecast, forecast: CampaignForecast) -> str:
         return f"never: it {'waits for a failed gate' if forecast.failed_gates else wording.why_unserved(node)}"
     if node.not_before is None:
         return "unknown: no durations yet"
-    when = f"{wording.moment(node.not_before)} (in {wording.span(node.not_before - forecast.made_at)}"
+    when = f"{wording.moment(node.not_before)} (in {span(node.not_before - forecast.made_at)}"
     if node.earliest is None or node.latest is None:
-        return f"not before {when}); no duration for {wording.counted(node.unknown, 'run')}"
+        return f"not before {when}); no duration for {counted(node.unknown, 'run')}"
     return f"{when}; {wording.likely(node.earliest, node.latest, forecast.made_at)})"

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import confirm, print_json, say, warn
 from hfr_celery.core.lifecycle import offers
 from hfr_celery.core.model.runs import Run, State
+from hfr_celery.core.phrases import counted
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 
@@ -246,7 +246,7 @@ def _choose(
         warn(f"Run {run.number} is left alone: it is not {kind}.")
     if does:
         under_way = sum(run.is_active for run in chosen)
-        summary = f"This {does} {wording.counted(len(chosen), 'run')}{f', {under_way} under way' if under_way else ''}:"
+        summary = f"This {does} {counted(len(chosen), 'run')}{f', {under_way} under way' if under_way else ''}:"
         more = [f"and {len(chosen) - _LISTED:,} more"] if len(chosen) > _LISTED else []
         confirm([summary, *run_table((run_view(run, "") for run in chosen[:_LISTED]), now), *more], not ask)
     return {run.number: offers.revision(run) for run in chosen}
@@ -269,5 +269,5 @@ def _carry_out(
         print_json({"runs": numbers})
         return
     if left := len(chosen) - len(numbers):
-        remarks = f" Left alone: {wording.counted(left, 'run')} that changed meanwhile.{remarks}"
-    say(f"{done} {wording.counted(len(numbers), 'run')}.{remarks}")
+        remarks = f" Left alone: {counted(left, 'run')} that changed meanwhile.{remarks}"
+    say(f"{done} {counted(len(numbers), 'run')}.{remarks}")

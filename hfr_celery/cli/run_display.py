@@ -10,6 +10,7 @@ from hfr_celery.core.labels import label
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView
+from hfr_celery.core.phrases import counted
 
 if TYPE_CHECKING:
     from hfr_celery.service.queries.details import AttemptView, RunDetails
@@ -42,7 +43,7 @@ def details_lines(details: "RunDetails") -> Iterator[str]:
         "Campaign": f"{run.campaign}, where it is {run.excluded} and does not count" if run.excluded else run.campaign,
         "Node": run.node,
         "Priority": run.prio,
-        "Job": f"{details.job.results} of {wording.counted(details.job.runs, 'result')}",
+        "Job": f"{details.job.results} of {counted(details.job.runs, 'result')}",
         "Waiting for": details.waiting_for,
         **{f"Input {key}": value for key, value in run.inputs.items()},
     }

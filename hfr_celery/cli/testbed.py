@@ -10,6 +10,7 @@ from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.health_check import check_testbed
 from hfr_celery.cli.output import confirm, plain, print_json, print_lines, say, warn
+from hfr_celery.core.phrases import span
 from hfr_celery.errors import HfrError, InputError
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -89,7 +90,7 @@ def hold(name: str, reason: str, duration: str | None, start: str | None, by: st
         say(f"{lab.testbed_name(granted[0], order.node)} is {wording.hold(granted[1])}.")
     else:
         when = f"from {wording.moment(order.start)} on" if order.start else "once HFR sees it free"
-        lasting = f"for {wording.span(seconds)} from when it is taken" if seconds else "until it is released"
+        lasting = f"for {span(seconds)} from when it is taken" if seconds else "until it is released"
         say(f"{name if testbed else f'A machine of {name}'} will be held {when}, {lasting}.")
 
 
@@ -119,7 +120,7 @@ def release(name: str, yes: bool) -> None:
             say(f"{name} is not reserved.")
             return
         holder, age = ", ".join(reservation.files) or "no name given", store.control.now() - reservation.since
-        summary = f"This removes the reservation of {name} ({holder}), seen for {wording.span(age)}."
+        summary = f"This removes the reservation of {name} ({holder}), seen for {span(age)}."
         confirm([plain(summary), "If its job is alive, another job can then disturb it."], yes)
         testbed_control.remove_reservation(store, name, reservation)
         if wait_for_machine(store, name, lambda machine: machine.reservation != reservation).reservation == reservation:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from hfr_celery import wording
 from hfr_celery.config.document import Location
+from hfr_celery.core.phrases import span
 from hfr_celery.github.client import GitHub
 from hfr_celery.github.workflows import Lookup, look_up, no_such_ref
 from hfr_celery.planning.batch import Batch, Planned
@@ -53,5 +53,5 @@ def _input_faults(run: Planned, lookup: Lookup) -> Iterator[_Finding]:
 
 def _time_warnings(run: Planned, lookup: Lookup) -> Iterator[_Finding]:
     if run.spec.estimate and (limit := lookup.route.time_limit) and run.spec.estimate > limit:
-        cause = f"GitHub ends a job of {lookup.route.file} after {wording.span(limit)}, which the estimate exceeds"
+        cause = f"GitHub ends a job of {lookup.route.file} after {span(limit)}, which the estimate exceeds"
         yield (*run.location, "params", "estimate"), f"{cause}; raise the job's timeout-minutes"

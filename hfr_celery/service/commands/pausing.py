@@ -5,10 +5,10 @@ from functools import partial
 
 from msgspec import Struct
 
-from hfr_celery import wording
 from hfr_celery.core.blocking import pauses
 from hfr_celery.core.blocking.blocks import Block, BlockKind
 from hfr_celery.core.model.campaigns import PAUSED
+from hfr_celery.core.phrases import counted
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
@@ -38,7 +38,7 @@ def resume(context: ServiceContext, nodes: Sequence[str] = (), scope: str | None
         paused = [run.number for run in operating.select(context, Selection(nodes=nodes)) if run.paused]
         runs = operating.set_paused(context, paused, paused=False)
     context.send(Task.TICK, extra=True)
-    done = [*map(_name, ended), *([wording.counted(len(runs), "run")] if runs else [])]
+    done = [*map(_name, ended), *([counted(len(runs), "run")] if runs else [])]
     said = f"Resumed {', '.join(done)}." if done else "There was no such pause to end."
     remaining = [block.scope for block in _holding(context)]
     return Resumption([block.scope for block in ended], runs, remaining, f"{said}{still_paused(context)}")
@@ -48,7 +48,7 @@ def still_paused(context: ServiceContext) -> str:
     """A sentence to put after another, or nothing."""
     names = list(map(_name, _holding(context)))
     if paused := context.store.runs.tally().overall[PAUSED]:
-        names.append(wording.counted(paused, "run"))
+        names.append(counted(paused, "run"))
     return f" Still paused: {', '.join(names)}." if names else ""
 
 

@@ -3,9 +3,9 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from hfr_celery import wording
 from hfr_celery.config.notifiers import notification_urls, notifiers
 from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.phrases import counted
 from hfr_celery.errors import InputError
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries.campaigns import LiveCampaign, campaign_view
@@ -90,7 +90,7 @@ def _events(context: ServiceContext, picture: Overview) -> dict[str, _Event]:
         if campaign.finished_at is not None and campaign.finished_at > (campaign.loaded_at or 0):
             view = campaign_view(LiveCampaign(context.store, campaign))
             verdicts = ", ".join(f"{count} {verdict}" for verdict, count in view.progress.verdicts.items())
-            runs = wording.counted(view.progress.total, "run")
+            runs = counted(view.progress.total, "run")
             text = f"The campaign {view.name} has finished with {view.verdict}: {runs} ({verdicts})."
             events[f"finished {view.name}"] = _Event(text, _kind_of(view.verdict))
     return events

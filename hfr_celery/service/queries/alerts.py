@@ -22,6 +22,7 @@ from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.machines import OWN_PREFIX, Problem, TestbedStatus
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import TestbedView
+from hfr_celery.core.phrases import counted, node_name, span
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.queues import Role
 from hfr_celery.service.queries.github_waits import overdue_waits
@@ -74,12 +75,12 @@ def of_processes(store: Store, campaigns: Sequence[Campaign], conditions: Condit
     has_worker, silence = store.lab.is_watched(), ages[Role.CONTROL]
     if Role.CONTROL in late or not has_worker:
         advice = "beat is not running: start it" if has_worker else "start `hfr run` or `hfr serve` to resume"
-        last = f"the last tick was {wording.span(silence)} ago" if Role.CONTROL in pulses else "no tick yet"
+        last = f"the last tick was {span(silence)} ago" if Role.CONTROL in pulses else "no tick yet"
         yield Alert(STOPPED, f"nothing is managing the campaign ({last}); {advice}", silence > _TAKE_OVER_TIME)
         return
     for role in (Role.EXPORT, *([Role.STEPS] if any(campaign.has_steps for campaign in under_way) else [])):
         if role in late:
-            text = f"no {role} worker has worked for {wording.span(ages[role])}; start one with `hfr role {role}`"
+            text = f"no {role} worker has worked for {span(ages[role])}; start one with `hfr role {role}`"
             yield Alert(f"stopped {role}", text, True)
     if any(have_runs_ended(campaign, store.runs.tally([campaign])) for campaign in under_way):
         from hfr_celery.service.campaigns.finishing import loose_ends  # it loads the exports and GitHub's client
@@ -98,15 +99,15 @@ def of_blocks(conditions: Conditions, tally: Tally, active: Sequence[Run]) -> It
         yield Alert(f"block {scope}", text, needs_person, worth_telling, None if block.kind.stops_requests else scope)
     paused_under_way = sum(run.paused and run.current is not None for run in active if not run.excluded)
     if paused := tally.overall[PAUSED] - paused_under_way:
-        text = f"{wording.counted(paused, 'run')} paused; `hfr resume` ends that"
+        text = f"{counted(paused, 'run')} paused; `hfr resume` ends that"
         yield Alert("paused runs", text, True, pause=RUNS_SCOPE)
 
 
 def _block_text(block: Block, now: float) -> str:
     if block.kind not in BRAKES:
-        until = f" (next try in {wording.span(block.until - now)})" if block.until else ""
+        until = f" (next try in {span(block.until - now)})" if block.until else ""
         return f"dispatch is paused{until}: {block.reason}"
-    trial = f"run {block.trial} is the trial" if block.trial else f"next try in {wording.span(block.trial_at - now)}"
+    trial = f"run {block.trial} is the trial" if block.trial else f"next try in {span(block.trial_at - now)}"
     return f"some dispatch is paused ({trial}): {block.reason}.\nFind the cause in those runs' logs, and mend it"
 
 
@@ -123,7 +124,7 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
         if hold and hold.is_persons and (hold.granted_at is not None or testbed.problem_kind):
             continue  # its holder may switch it off, or keep it for days
         if testbed.problem_kind is Problem.UNREACHABLE:
-            text = f"{name} has been unreachable for {wording.span(age)}: {testbed.problem}"
+            text = f"{name} has been unreachable for {span(age)}: {testbed.problem}"
             if is_long and not testbed.has_new_key:  # whose text says what to do
                 text += (
                     f". Check that {testbed.host} is on and takes SSH logins on port {testbed.port}; HFR keeps trying. "
@@ -141,7 +142,7 @@ def of_testbeds(testbeds: Sequence[TestbedView], active: Sequence[Run], conditio
                 f"run {testbed.run}, which HFR no longer follows" if testbed.run else testbed.holder or "nobody named"
             )
             advice = f"if that is dead, run `hfr testbed release {name}`"
-            text = f"{name} has been reserved for {wording.span(age)} by {holder}; {advice}"
+            text = f"{name} has been reserved for {span(age)} by {holder}; {advice}"
             yield Alert(f"stale {testbed.machine}", text, True, True)
 
 
@@ -176,7 +177,7 @@ def _of_collections(active: Sequence[Run], conditions: Conditions) -> Iterator[A
     if failing := [(run, c) for run, c in collections if c and c.failing_for > conditions.policy.settle_time]:
         run, collection = failing[0]
         text = (
-            f"the tests of {wording.counted(len(failing), 'run')} cannot be fetched (run {run.number}: "
+            f"the tests of {counted(len(failing), 'run')} cannot be fetched (run {run.number}: "
             f"{collection.problem}). HFR keeps trying for a while, and after that `hfr collect` tries again"
         )
         yield Alert("collecting", text, False, notify=True)
@@ -185,15 +186,15 @@ def _of_collections(active: Sequence[Run], conditions: Conditions) -> Iterator[A
 def _why_stuck(run: Run, attempt: Attempt, conditions: Conditions) -> str | None:
     policy = conditions.policy
     if attempt.released_at and (gone := conditions.now - attempt.released_at) > policy.max_waiting_time:
-        return f"left its testbed {wording.span(gone)} ago, and GitHub has not ended it"
+        return f"left its testbed {span(gone)} ago, and GitHub has not ended it"
     if attempt.trouble and (failing := conditions.now - attempt.trouble.since) > policy.settle_time:
-        return f"has had only errors for {wording.span(failing)}: {attempt.trouble.message}"
+        return f"has had only errors for {span(failing)}: {attempt.trouble.message}"
     if attempt.github is None and (lost := sum(not stray.github for stray in run.strays)) >= _DISPATCHES_WORTH_TELLING:
         return f"has had {lost} dispatches that got an error and made no run"
     unseen = conditions.now - attempt.started_at
     is_overdue = run.state is State.STARTED and unseen > policy.max_waiting_time + policy.overdue_after
     if is_overdue and not (attempt.stop or conditions.github_block):
-        return f"has not been seen on a testbed for {wording.span(unseen)}, and may be on one that is out of sight"
+        return f"has not been seen on a testbed for {span(unseen)}, and may be on one that is out of sight"
     return None
 
 
@@ -209,7 +210,7 @@ def of_wishes(queues: Mapping[RunQueue, int], lab: Lab) -> Iterator[Alert]:
     for queue, count in queues.items():
         if queue.wish and lab.machines_of(queue.node) and not queue.wish.allowed(lab, queue.node):
             text = (
-                f"no testbed of {queue.node} is left for {wording.counted(count, 'queued run')} that ask for or avoid "
+                f"no testbed of {queue.node} is left for {counted(count, 'queued run')} that ask for or avoid "
                 f"{', '.join((*queue.wish.only, *queue.wish.avoid))}; add a topology file, or change or cancel them"
             )
             yield Alert(f"unserved {queue.node} {queue.wish}", text, True, True)
@@ -220,7 +221,7 @@ def of_gates(gates: Gates, queues: Mapping[RunQueue, int]) -> Iterator[Alert]:
         if behind := sum(n for q, n in queues.items() if q.campaign == gate.campaign and gate.id in q.needs):
             where = f"--campaign {gate.campaign}"
             text = (
-                f"the gate {gate.id} of {gate.campaign} has failed, and holds back {wording.counted(behind, 'run')}; "
+                f"the gate {gate.id} of {gate.campaign} has failed, and holds back {counted(behind, 'run')}; "
                 f"`hfr retry --gate {gate.id} {where}` repeats it, and `hfr gate open {gate.id} {where}` overrides it"
             )
             yield Alert(f"gate {gate.campaign} {gate.id}", text, True, True)
@@ -233,16 +234,16 @@ def of_deadlines(forecasts: Mapping[str, CampaignForecast]) -> Iterator[Alert]:
             continue
         ahead = (forecast.deadline or 0) - forecast.made_at
         if forecast.deadline_state is DeadlineState.WAS_MISSED:
-            text = f"the deadline of {name} was missed {wording.span(-ahead)} ago"
+            text = f"the deadline of {name} was missed {span(-ahead)} ago"
         else:
-            text = f"the deadline of {name}, in {wording.span(ahead)}, will be missed"
-        culprit = f"; the bottleneck is {wording.node_name(forecast.bottleneck.node)}" if forecast.bottleneck else ""
+            text = f"the deadline of {name}, in {span(ahead)}, will be missed"
+        culprit = f"; the bottleneck is {node_name(forecast.bottleneck.node)}" if forecast.bottleneck else ""
         yield Alert(f"deadline {name}", f"{text}{culprit}. See `hfr forecast`", True, True)
 
 
 def of_refusals(store: Store, conditions: Conditions) -> Iterator[Alert]:
     for refusal in store.notices.refusals():
         if (age := conditions.now - refusal.at) < _REFUSALS_SHOWN_FOR:
-            text = f"{refusal.task} ({refusal.task_id}) was refused {wording.span(age)} ago: {refusal.reason}"
+            text = f"{refusal.task} ({refusal.task_id}) was refused {span(age)} ago: {refusal.reason}"
             advice = "Nothing came of it; correct the request, and send it again if it is still wanted"
             yield Alert(f"refusal {refusal.task_id}", f"{text}\n{advice}", True)

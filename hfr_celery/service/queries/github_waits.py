@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from enum import Enum
 from typing import NamedTuple
 
-from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.runs import Run
+from hfr_celery.core.phrases import counted
 
 _NAMED = 5  # runs in one alert
 
@@ -56,6 +56,6 @@ def overdue_waits(active: Sequence[Run], conditions: Conditions) -> Iterator[tup
     for wait, ((run, attempt), *others) in waiting.items():
         link = f": {attempt.github.html_url}" if attempt.github and attempt.github.html_url else ""
         numbers = ", ".join(str(other.number) for other, _ in others[:_NAMED]) + ", ..." * (len(others) > _NAMED)
-        more = f", with {wording.counted(len(others), 'more run')} ({numbers})" if others else ""
+        more = f", with {counted(len(others), 'more run')} ({numbers})" if others else ""
         text = f"run {run.number} waits for {wait.value.what}{more}; {wait.value.advice}{link}"
         yield f"waiting {wait.name.lower()}", text

@@ -1,7 +1,7 @@
 """Whether HFR, or one of its roles, is doing its work."""
 
-from hfr_celery import wording
 from hfr_celery.core.blocking import stalls
+from hfr_celery.core.phrases import span
 from hfr_celery.queues import Queue, Role
 from hfr_celery.store.connection import Store
 
@@ -12,7 +12,7 @@ def check(store: Store, role: Role | None = None) -> tuple[bool, str]:
     if asked not in pulses:
         return False, f"the {asked} role has not worked yet"
     now, patience = conditions.now, conditions.policy.overdue_after
-    last_worked = f"the {asked} role last worked {wording.span(max(now - pulses[asked], 0))} ago"
+    last_worked = f"the {asked} role last worked {span(max(now - pulses[asked], 0))} ago"
     if role or now - pulses[asked] > patience:
         return now - pulses[asked] <= patience, last_worked
     # The export worker takes requests, finishes campaigns, and looks for stalls.
@@ -21,5 +21,5 @@ def check(store: Store, role: Role | None = None) -> tuple[bool, str]:
     if needed_since and now - max(pulses.get(Role.EXPORT, 0), min(needed_since)) > patience:
         return False, "work is waiting for an export worker, and none is running"
     if stall := stalls.overdue(store.notices.stalls().values(), conditions):
-        return False, f"for {wording.span(now - stall.since)}, {stall.text}"
+        return False, f"for {span(now - stall.since)}, {stall.text}"
     return True, last_worked

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.model.health_checks import CheckResult, PendingCheck
 from hfr_celery.core.model.lab import Testbed
 from hfr_celery.core.model.steps import FailedStep
 from hfr_celery.core.model.views import TestbedView
+from hfr_celery.core.phrases import span
 from hfr_celery.core.placement.health_checks import checks_of
 from hfr_celery.service.control.health_checks import has_steps_worker
 from hfr_celery.service.queries.alerts import Alert
@@ -47,7 +47,7 @@ def check_alerts(store: Store, testbeds: Sequence[TestbedView], conditions: Cond
             yield Alert(f"check fault {testbed.machine}", text, True, True)
         elif result and result.keeps_out and testbed.has_health_check:
             advice = f"`hfr testbed check {name}` tries again, and `hfr testbed release {name}` lets it in"
-            age = wording.span(conditions.now - result.ended_at)
+            age = span(conditions.now - result.ended_at)
             text = f"{name} failed its health check {age} ago, and stays out; {advice}"
             yield Alert(f"check failed {testbed.machine}", text, True, True)
         is_overdue = (

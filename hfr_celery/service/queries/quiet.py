@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.model import quiet
+from hfr_celery.core.phrases import span
 from hfr_celery.service.control.candidates import expected_seconds
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.store.connection import Store
@@ -21,7 +21,7 @@ def alerts(store: Store, conditions: Conditions) -> Iterator[Alert]:
     for node, own in windows.items():
         if numbers := _too_long(own, {c.number: seconds.get(c.number) for c in heads if c.node == node}, conditions):
             text = (
-                f"run {numbers[0]} is expected to take {wording.span(seconds[numbers[0]] or 0)}, which is longer than "
+                f"run {numbers[0]} is expected to take {span(seconds[numbers[0]] or 0)}, which is longer than "
                 f"every gap between the quiet windows of {node}; change the windows, or cancel such runs"
             )
             yield Alert(f"too long {node}", text, True, True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import overruns
 from hfr_celery.core.model.campaigns import NO_RESULT, Tally
 from hfr_celery.core.model.runs import Run
+from hfr_celery.core.phrases import counted, span
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.store.connection import Store
 
@@ -14,7 +14,7 @@ from hfr_celery.store.connection import Store
 def of_missing_results(tally: Tally) -> Iterator[Alert]:
     if count := tally.overall[NO_RESULT]:
         advice = "`hfr runs --no-result` lists them, and `hfr retry --no-result` repeats them"
-        yield Alert("no result", f"{wording.counted(count, 'run')} finished without a result; {advice}", True, True)
+        yield Alert("no result", f"{counted(count, 'run')} finished without a result; {advice}", True, True)
 
 
 def of_overruns(store: Store, active: Sequence[Run], conditions: Conditions) -> Iterator[Alert]:
@@ -25,7 +25,7 @@ def of_overruns(store: Store, active: Sequence[Run], conditions: Conditions) -> 
             subject = (
                 f"the {overrun.stage} steps of run {run.number} have" if overrun.stage else f"run {run.number} has"
             )
-            usual = f"the usual {wording.span(overrun.usual)}" if overrun.usual else "what HFR expects"
+            usual = f"the usual {span(overrun.usual)}" if overrun.usual else "what HFR expects"
             advice = f"`hfr cancel {run.number}` ends it, and params.timeout would do so by itself"
-            text = f"{subject} lasted {wording.span(overrun.lasted)}, far beyond {usual}; {advice}"
+            text = f"{subject} lasted {span(overrun.lasted)}, far beyond {usual}; {advice}"
             yield Alert(f"overrun {run.number}", text, True, True)

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns import gates
 from hfr_celery.core.campaigns.gates import Gate, Gates, GateState
@@ -13,6 +12,7 @@ from hfr_celery.core.model.attempts import AbsenceKind, Attempt
 from hfr_celery.core.model.machines import TestbedStatus
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.views import TestbedView
+from hfr_celery.core.phrases import counted, span
 from hfr_celery.core.placement.queues import RunQueue
 from hfr_celery.service.queries.github_waits import wait_of
 from hfr_celery.service.queries.testbeds import testbed_views
@@ -30,7 +30,7 @@ def of_run(store: Store, run: Run, conditions: Conditions) -> str | None:
         return f"dispatch to go on: {block.reason}"
     ahead = store.runs.ahead_of(run, store.lab.layout().pool_of(run.spec.node))
     awaited = _wished_for(run, conditions) or _free_machine(run.spec.node, testbed_views(store), conditions)
-    return f"{awaited}, behind {wording.counted(ahead, 'queued run')}" if ahead else awaited
+    return f"{awaited}, behind {counted(ahead, 'queued run')}" if ahead else awaited
 
 
 def of_node(
@@ -102,15 +102,15 @@ def _of_dispatched(run: Run, attempt: Attempt, conditions: Conditions) -> str:
     if attempt.trouble and not attempt.stop:
         return f"GitHub to answer about it: {attempt.trouble.message}"
     if attempt.github is None:
-        return f"its run to show in GitHub's list, sought for {wording.span(attempt.unseen_for.elapsed)} so far"
+        return f"its run to show in GitHub's list, sought for {span(attempt.unseen_for.elapsed)} so far"
     if wait := wait_of(attempt):
         return wait.value.what
     if attempt.stop:
         return f"GitHub to {'force-cancel' if attempt.stop.forcing else 'cancel'} it: {attempt.stop.reason}"
     if attempt.denials:
-        return f"GitHub to know its run again (denied {wording.counted(attempt.denials, 'time')})"
+        return f"GitHub to know its run again (denied {counted(attempt.denials, 'time')})"
     if run.state is State.STARTED:
-        left = wording.span(conditions.policy.max_waiting_time - attempt.waited.elapsed)
+        left = span(conditions.policy.max_waiting_time - attempt.waited.elapsed)
         step = f"begin on {attempt.testbed}" if run.spec.is_placed else "reach a testbed"
         return f"its job to {step}, for up to {left} more"
     if attempt.absence and attempt.absence.kind is AbsenceKind.MAY_BE_LOOKING:
@@ -123,17 +123,17 @@ def _free_machine(node: str, testbeds: Sequence[TestbedView], conditions: Condit
     if windows := conditions.policy.quiet_windows.get(node):
         begins, ends = quiet.next_window(windows, conditions.now)
         if begins <= conditions.now:
-            return f"the end of the quiet window, in {wording.span(ends - conditions.now)}"
+            return f"the end of the quiet window, in {span(ends - conditions.now)}"
         if not own or any(testbed.status is TestbedStatus.AVAILABLE and not testbed.hold for testbed in own):
-            left = wording.span(begins - conditions.now)
+            left = span(begins - conditions.now)
             return f"its turn, if it can end before the quiet window in {left}; else that window's end"
     if not own:
         slots = conditions.slots_of(node)
-        return f"one of its {wording.counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"
+        return f"one of its {counted(slots, 'slot')}" if slots else "a topology file: the node has no testbed"
     statuses = Counter("held" if testbed.hold else testbed.status.value for testbed in own)
     summary = ", ".join(f"{count} {status}" for status, count in sorted(statuses.items()))
     if gaps := [testbed.gap_until for testbed in own if testbed.gap_until]:
-        left = wording.span(min(gaps) - conditions.now)
+        left = span(min(gaps) - conditions.now)
         return f"the end of a gap that is left for other people's jobs, in {left} ({summary})"
     if statuses[TestbedStatus.AVAILABLE]:
         return f"jobs that are on their way to pick their testbeds ({summary})"
