@@ -9,8 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, FailFast, Field
 
 from hfr_celery.config.document import MAX_ITEMS, Document, Unquoted, read_bytes, typed
-from hfr_celery.config.steps import OrEmptyList
-from hfr_celery.config.validation import FileModel, Name, validate
+from hfr_celery.config.validation import FileModel, Name, OrEmptyList, validate
 from hfr_celery.errors import Fault, InputError
 
 _Names = Annotated[list[Name], FailFast(), OrEmptyList]

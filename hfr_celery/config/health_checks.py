@@ -2,20 +2,18 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator
 
-from hfr_celery.config.validation import FileModel, Name
+from hfr_celery.config.validation import FileModel, Minutes, Name
 from hfr_celery.core.model.health_checks import CheckSettings
-
-_Minutes = Annotated[float, Field(gt=0, le=1e6, allow_inf_nan=False)]
 
 
 class HealthCheck(FileModel):
     test_case: Name
     """The Name of a test case in dir_testcases."""
-    every_minutes: _Minutes | None = None
+    every_minutes: Minutes | None = None
     """Also check an idle machine this often."""
-    timeout_minutes: _Minutes = 30
+    timeout_minutes: Minutes = 30
     """A check that takes longer has failed."""
 
     @property

@@ -21,8 +21,8 @@ from pydantic_core import PydanticUseDefault
 from hfr_celery.config.descriptor import Descriptor
 from hfr_celery.config.document import Document
 from hfr_celery.config.results import Results
-from hfr_celery.config.steps import OrEmptyList, Step
-from hfr_celery.config.validation import FileModel, Name, any_case, validate
+from hfr_celery.config.steps import Step
+from hfr_celery.config.validation import FileModel, Minutes, Name, OneOrMore, OrEmptyList, any_case, validate
 from hfr_celery.core.campaigns.naming import campaign_name
 from hfr_celery.errors import TOO_MANY_FAULTS, Fault, InputError
 
@@ -57,9 +57,7 @@ def _moment(value: Any) -> datetime:
 
 
 _OrDefault, _OrBroken = _when_salvaging(use_default=True), _when_salvaging(use_default=False)
-_OneOrMore = BeforeValidator(
-    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
-)
+_Names = Annotated[list[Name], OneOrMore, OrEmptyList]
 _Scalar = str | float | bool
 _by_kind = Discriminator(lambda value: "name" if isinstance(value, str) else "entry")
 
@@ -87,21 +85,21 @@ class Params(FileModel):
     """1 goes first."""
     repeat: int = Field(1, ge=1, le=20)
     """How many times to run it."""
-    estimate: float | None = Field(None, gt=0, le=1e6, allow_inf_nan=False)
+    estimate: Minutes | None = None
     """Minutes that one run takes, for the forecast until it has learned better."""
-    timeout: float | None = Field(None, gt=0, le=1e6, allow_inf_nan=False)
+    timeout: Minutes | None = None
     """Minutes after which a run that is still testing, or any of its stages of steps, is cancelled."""
 
 
 class Entry(FileModel):
     id: Name | None = None
     """What other entries call it under `needs`."""
-    needs: Annotated[list[Name], _OneOrMore, OrEmptyList] = Field(default_factory=list)
+    needs: _Names = Field(default_factory=list)
     """Its runs start only when all runs of the entries with these ids have passed."""
     params: Annotated[Params, _OrDefault] = Field(default_factory=lambda: Params.model_validate({}))
-    testbed: Annotated[list[Name], _OneOrMore, OrEmptyList] = Field(default_factory=list)
+    testbed: _Names = Field(default_factory=list)
     """Its runs use only these testbeds. For experiments, and workflows with a `testbed_input`."""
-    avoid: Annotated[list[Name], _OneOrMore, OrEmptyList] = Field(default_factory=list)
+    avoid: _Names = Field(default_factory=list)
     """Its runs keep off these testbeds. For experiments, and workflows with a `testbed_input`."""
     descriptor: DescriptorOrPath | None = None
     """Overrides the plan's descriptor; or the path of an ELCM descriptor."""

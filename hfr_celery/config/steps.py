@@ -5,10 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from hfr_celery.config.document import typed
-from hfr_celery.config.validation import FileModel, Name
-
-# ELCM's files leave keys without a value.
-OrEmptyList = BeforeValidator(lambda value: [] if value is None else value)
+from hfr_celery.config.validation import FileModel, Name, OrEmptyList
 
 
 class Step(FileModel):

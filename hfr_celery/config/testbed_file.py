@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any
+from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, RootModel, SecretStr, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, RootModel, SecretStr, model_validator
 
 from hfr_celery.config.document import Document, read_document
 from hfr_celery.config.logins import Login
-from hfr_celery.config.validation import FileModel, Name, validate
+from hfr_celery.config.validation import FileModel, Name, OneOrMore, validate
 from hfr_celery.core.model.lab import SSH_PORT, USUAL_LOCK, Testbed
 from hfr_celery.core.templating.secret_names import is_secret_name
 from hfr_celery.errors import InputError
@@ -45,10 +45,6 @@ def _variable_names(variables: dict[str, str]) -> dict[str, str]:
     return variables
 
 
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
-
-
 class _LoginKeys(FileModel):
     port: int | None = Field(None, ge=1, le=65535)
     """22, unless ~/.ssh/config has another."""
@@ -64,7 +60,7 @@ class _LoginKeys(FileModel):
 class ShortTopology(_LoginKeys):
     """One testbed."""
 
-    node: Annotated[list[Name], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+    node: Annotated[list[Name], Field(min_length=1), OneOrMore]
     """The kind of testbed, or several kinds."""
     host: Name | None = None
     """Where it is reserved. Without one, it is locked in Redis alone."""

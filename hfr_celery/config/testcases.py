@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from pydantic import Field, create_model
 
 from hfr_celery.config.document import Document, Location
-from hfr_celery.config.steps import OrEmptyList, Step
-from hfr_celery.config.validation import FileModel, Name, validate
+from hfr_celery.config.steps import Step
+from hfr_celery.config.validation import FileModel, Name, OrEmptyList, validate
 from hfr_celery.errors import Fault, InputError
 
 _Steps = Annotated[list[Step], OrEmptyList]

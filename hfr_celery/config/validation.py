@@ -11,6 +11,7 @@ from pydantic import (
     BaseModel,
     BeforeValidator,
     ConfigDict,
+    Field,
     StringConstraints,
     ValidationError,
     ValidationInfo,
@@ -70,6 +71,11 @@ def any_case(choices: type[StrEnum]) -> BeforeValidator:
 
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 VerdictName = Annotated[Verdict, any_case(Verdict)]
+Minutes = Annotated[float, Field(gt=0, le=1e6, allow_inf_nan=False)]
+OrEmptyList = BeforeValidator(lambda value: [] if value is None else value)  # ELCM's files leave keys without a value
+OneOrMore = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
 
 
 def nearest(word: str, known: Iterable[str]) -> str:

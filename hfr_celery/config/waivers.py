@@ -7,8 +7,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from hfr_celery.config.document import Document, read_document
-from hfr_celery.config.steps import OrEmptyList
-from hfr_celery.config.validation import FileModel, Name, validate
+from hfr_celery.config.validation import FileModel, Name, OrEmptyList, validate
 from hfr_celery.core.findings.waivers import Waiver
 
 

@@ -17,9 +17,9 @@ def check_concurrency(batch: Batch, files: Mapping[str, WorkflowFile]) -> None:
     members: dict[str, set[int]] = defaultdict(set)
     declarations: dict[str, dict[tuple[str, str, ConcurrencyGroup], None]] = defaultdict(dict)
     for index, spec in enumerate(run.spec for run in batch.runs):
-        file = files.get(spec.route_key)
-        for group in file.groups if file else ():
-            assert file
+        if not (file := files.get(spec.route_key)):
+            continue
+        for group in file.groups:
             if name := group.name(partial(_value_of, file, spec)):
                 members[name].add(index)
                 declarations[name][spec.workflow, file.name, group] = None

@@ -40,18 +40,22 @@ def check_placing(batch: Batch, lab: Lab | None, slot_nodes: Collection[str]) ->
             faults |= dict.fromkeys((where, cause) for cause in wish_faults(spec, spec.wish, lab))
         if spec.testbed_input and node in slot_nodes:
             faults[location, f"the node '{node}' has slots, and `testbed_input` needs testbeds to name"] = None
-    texts = {
-        (tuple(location), spec.node, spec.wish, *late): None
-        for spec, _, location in (batch.runs if lab and kinds else ())
-        for late in spec.late_inputs.items()
-        if spec.testbed_input
-    }
-    for location, node, wish, key, text in texts:
-        assert lab
-        causes = _missing_variables(text, batch.testbed_variables, lab, node, wish or Wish())
-        faults |= dict.fromkeys(((*location, "inputs", key), cause) for cause in causes)
+    if lab and kinds:
+        faults |= dict.fromkeys(_variable_faults(batch, lab))
     for place, cause in faults:
         batch.refuse(place, cause)
+
+
+def _variable_faults(batch: Batch, lab: Lab) -> Iterator[tuple[Location, str]]:
+    texts = dict.fromkeys(
+        (tuple(location), spec.node, spec.wish, key, text)
+        for spec, _, location in batch.runs
+        if spec.testbed_input
+        for key, text in spec.late_inputs.items()
+    )
+    for location, node, wish, key, text in texts:
+        for cause in _missing_variables(text, batch.testbed_variables, lab, node, wish or Wish()):
+            yield (*location, "inputs", key), cause
 
 
 def _missing_variables(text: str, expected: Collection[str], lab: Lab, node: str, wish: Wish) -> Iterator[str]:

@@ -36,8 +36,8 @@ class Programs:
     def shown_params(self) -> dict[str, str]:
         """The plan's own parameters under the command's, as text with secrets masked."""
         params = self._plain.parameters
-        secrets = secret_values([params, *(program.secret_inputs for program in self._batch.programs.values())])
-        return {key: mask(str(value), secrets) for key, value in _without_secrets(params).items()}
+        hidden = secret_values([params, *(program.secret_inputs for program in self._batch.programs.values())])
+        return {key: mask(str(value), hidden) for key, value in _without_secrets(params).items()}
 
     def descriptor(self, given: Descriptor | str | None, location: Location) -> Descriptor:
         """The plan's descriptor, overridden by the entry's own, and that by the command's parameters."""

@@ -1,4 +1,4 @@
-"""Opening a gate by hand."""
+"""Listing the gates, and opening one by hand."""
 
 from hfr_celery.core.campaigns.gates import Gate
 from hfr_celery.errors import InputError

@@ -1,4 +1,4 @@
-"""The slow part of management, kept away from the scheduler: the forecast and notifications."""
+"""The slow part of management, kept away from the scheduler: stalls, the forecast, notifications and tidying."""
 
 import zlib
 

@@ -84,8 +84,8 @@ def _send(target: Any, event: _Event) -> str | None:
 
 
 def _events(context: ServiceContext, picture: Overview) -> dict[str, _Event]:
-    told = (alert for alert in picture.alerts if alert.notify)
-    events = {alert.key: _Event(alert.text, "failure" if alert.needs_person else "warning") for alert in told}
+    to_tell = (alert for alert in picture.alerts if alert.notify)
+    events = {alert.key: _Event(alert.text, "failure" if alert.needs_person else "warning") for alert in to_tell}
     for campaign in context.store.campaigns.live():
         if campaign.finished_at is not None and campaign.finished_at > (campaign.loaded_at or 0):
             view = campaign_view(LiveCampaign(context.store, campaign))

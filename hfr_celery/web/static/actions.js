@@ -1,6 +1,6 @@
 // What the buttons do. Each names its action in `data-action`, and gets its other `data-` attributes.
 
-import { hasToken, request, setToken } from "./api.js";
+import { hasToken, request, setToken, testbedPath } from "./api.js";
 import { byId, h, show } from "./dom.js";
 import { prose } from "./parts.js";
 
@@ -48,7 +48,7 @@ async function change(done, method, path, body) {
 const changeRun = (done, { run, revision }, verb, body) =>
   change(done, "POST", `runs/${run}/${verb}?${new URLSearchParams({ revision })}`, body);
 
-const holdPath = (testbed) => `testbeds/${encodeURIComponent(testbed)}/hold`;
+const holdPath = (testbed) => `${testbedPath(testbed)}/hold`;
 
 export const changes = {
   pause: () => change("Dispatch is paused. Runs that are under way go on.", "POST", "pause"),
@@ -80,9 +80,8 @@ export const changes = {
     await change(done, "POST", holdPath(any ? node : testbed), order);
   },
 
-  async checkHealth({ testbed }) {
-    await change(`${testbed} is checked as soon as it is free.`, "POST", `testbeds/${encodeURIComponent(testbed)}/check`);
-  },
+  checkHealth: ({ testbed }) =>
+    change(`${testbed} is checked as soon as it is free.`, "POST", `${testbedPath(testbed)}/check`),
 };
 
 export const readings = {

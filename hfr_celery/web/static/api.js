@@ -5,7 +5,7 @@ import { chosen } from "./address.js";
 const TOKEN_KEY = "hfr-token";
 const PATIENCE_MS = 10_000;
 
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(status, detail) {
     super(detail);
     this.status = status;
@@ -37,6 +37,8 @@ export async function request(method, path, body, signal) {
   const answer = await response.json().catch(() => ({}));
   throw new Refusal(response.status, answer.detail ?? `HFR answered with status ${response.status}`);
 }
+
+export const testbedPath = (name) => `testbeds/${encodeURIComponent(name)}`;
 
 export async function read(path) {
   return (await request("GET", path, undefined, AbortSignal.timeout(PATIENCE_MS))).json();

@@ -1,8 +1,9 @@
 // A machine's health check: its line among the machines, and its page.
 
+import { testbedPath } from "./api.js";
 import { h } from "./dom.js";
-import { badge, button, empty, muted, prose } from "./parts.js";
-import { backLink, failurePart, logPart } from "./run.js";
+import { failurePart, logPart } from "./logs.js";
+import { backLink, badge, changeButton, empty, muted, prose } from "./parts.js";
 import { exactMoment, moment } from "./words.js";
 
 const pendingWords = ({ worker, due_at }, now) =>
@@ -29,8 +30,8 @@ export function checkPage({ testbed, test_cases, result, pending, log, failures 
         `It ${resultWords(result)}.`, result.keeps_out && " The machine stays out until it passes or is released."),
       result?.fault && h("p", {}, prose(result.fault)),
       pending && h("p", {}, `Check: ${pendingWords(pending, now)}.`),
-      h("div", { class: "buttons" }, button("Check now", "checkHealth", { testbed })),
+      h("div", { class: "buttons" }, changeButton("Check now", "checkHealth", { testbed })),
       failures.map(failurePart),
-      log.length ? logPart(log, `testbeds/${encodeURIComponent(testbed)}/check/log`) : empty("There is no log.")),
+      log.length ? logPart(log, `${testbedPath(testbed)}/check/log`) : empty("There is no log.")),
   ];
 }

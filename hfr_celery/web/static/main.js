@@ -10,9 +10,9 @@ import { onClicks } from "./clicks.js";
 import { byId, h, show } from "./dom.js";
 import { machineTable } from "./machines.js";
 import { nodeTable } from "./nodes.js";
-import { button, empty, prose } from "./parts.js";
+import { backLink, button, empty, prose } from "./parts.js";
 import { resultsPage } from "./results.js";
-import { backLink, runPage } from "./run.js";
+import { runPage } from "./run.js";
 import { onFilterChange, runsPath, runTable, showFilters } from "./runs.js";
 import { summary } from "./summary.js";
 import { timeline } from "./timeline.js";
@@ -51,31 +51,14 @@ async function showBoard(status) {
   show(byId("runs"), runs);
 }
 
-async function showRun(status, run) {
-  try {
-    show(byId("run"), runPage(await read(`runs/${run}`), status.now));
-  } catch (refusal) {
-    if (![404, 422].includes(refusal.status)) throw refusal;
-    show(byId("run"), backLink(), empty(`There is no run ${run}.`));
-  }
+async function showPage(path, draw, { now }) {
+  const missing = (refusal) => [backLink(), explain(refusal)];
+  show(byId("run"), await read(path).then((answer) => draw(answer, now), missing));
 }
 
 async function showResults() {
-  try {
-    show(byId("results"), await resultsPage(Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]))));
-  } catch (refusal) {
-    if (![404, 422].includes(refusal.status)) throw refusal;
-    show(byId("results"), h("p", { class: "empty card" }, prose(refusal.message)));
-  }
-}
-
-async function showCheck(status, testbed) {
-  try {
-    show(byId("run"), checkPage(await read(`testbeds/${testbed}/check`), status.now));
-  } catch (refusal) {
-    if (refusal.status !== 404) throw refusal;
-    show(byId("run"), backLink(), empty("There is no such testbed."));
-  }
+  const place = Object.fromEntries(new URLSearchParams(location.hash.split("?")[1]));
+  show(byId("results"), await resultsPage(place).catch((refusal) => h("div", { class: "card" }, explain(refusal))));
 }
 
 async function showAll() {
@@ -87,7 +70,9 @@ async function showAll() {
   document.title = run ? `Run ${run} · HFR` : total ? `${states.finished}/${total} · HFR` : "HFR";
   // A hidden tab only watches for the campaign's end, since `hfr run` stops soon after it.
   if (document.hidden && shownStatus?.finished === status.finished) return;
-  await { board: showBoard, run: run ? showRun : showCheck, results: showResults }[view](status, run ?? check);
+  if (run) await showPage(`runs/${run}`, runPage, status);
+  else if (check) await showPage(`testbeds/${check}/check`, checkPage, status);
+  else await (view === "results" ? showResults() : showBoard(status));
   show(byId("alerts"), alertList(status, view !== "board"));
   show(byId("controls"), dispatchControls(status));
   switchTo(view);

@@ -30,7 +30,7 @@ export function nodeTable({ nodes, now }, forecast) {
 function timeLeft({ node, progress }, forecast, now) {
   if (progress.states.finished === progress.total) return muted("done");
   const expected = forecast?.nodes.find((candidate) => candidate.node === node);
-  if (expected?.unserved) return h("span", { class: "Fail" }, "no machine");
+  if (expected?.unserved) return h("span", { class: "Fail" }, "cannot finish");
   if (!expected?.not_before) return muted("unknown");
   const text = `${expected.finish_at ? "" : "≥ "}${span(expected.not_before - now)}`;
   return h(node === forecast.bottleneck ? "strong" : "span", { title: moment(expected.not_before) }, text);

@@ -7,6 +7,14 @@ export const muted = (...children) => h("span", { class: "muted" }, children);
 export const empty = (text) => h("p", { class: "empty" }, text);
 export const badge = (kind, text = kind) => h("span", { class: `badge ${kind}` }, text);
 export const runLink = (run, text = `#${run}`) => h("a", { href: `#/runs/${run}` }, text);
+export const backLink = () => h("p", {}, h("a", { href: "#/" }, "← The board"));
+
+// `head` is a heading, and what stands beside it.
+export const card = (head, ...body) => h("section", { class: "card" }, h("div", { class: "card-head" }, head), body);
+export const tile = (title, figure, ...details) =>
+  h("div", { class: "card tile" }, h("h2", {}, title), h("p", { class: "figure" }, figure), details);
+// On a phone, a table in here gives each row's longest cell a line of its own.
+export const folding = (content) => h("div", { class: "folding" }, content);
 
 export function button(text, action, data = {}, attributes = {}) {
   const dataAttributes = Object.fromEntries(Object.entries(data).map(([key, value]) => [`data-${key}`, value]));

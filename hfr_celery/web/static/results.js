@@ -2,7 +2,7 @@
 
 import { read } from "./api.js";
 import { h } from "./dom.js";
-import { badge, empty, muted, outsideLink, prose, runLink, table } from "./parts.js";
+import { badge, card, empty, folding, muted, outsideLink, prose, runLink, table, tile } from "./parts.js";
 import { counted, day, nodeName, number } from "./words.js";
 
 const PAGE_SIZE = 50;
@@ -30,11 +30,9 @@ const findingBadge = (finding) => badge(FINDINGS[finding][1], FINDINGS[finding][
 const query = (place) => new URLSearchParams(Object.entries(place).filter(([, value]) => value != null));
 const link = (place, attributes, ...text) => h("a", { href: `#/results?${query(place)}`, ...attributes }, text);
 const ticket = ({ ticket: text }) => outsideLink(text, text) || text;
-const folding = (content) => h("div", { class: "folding" }, content);
 const cause = ({ message, waiver }) =>
   h("div", { class: "cut muted small", title: message }, waiver ? [ticket(waiver), `: ${waiver.reason}`] : message);
-const card = (title, aside, ...body) =>
-  h("section", { class: "card" }, h("div", { class: "card-head" }, h("h2", {}, title), aside), body);
+const head = (title, aside) => [h("h2", {}, title), aside];
 
 // `place` is what the address names: a job and its node, a test, and how much of a list to show.
 export async function resultsPage(place) {
@@ -47,28 +45,26 @@ export async function resultsPage(place) {
 
 function overview(place, { lines, groups, group_count, runs, runs_read, waivers_problem }) {
   if (!lines.length) {
-    return card("Results", null, empty(prose("No tests are collected. A plan's `results` says where they are.")));
+    return card(head("Results"), empty(prose("No tests are collected. A plan's `results` says where they are.")));
   }
   const cells = lines.flatMap((line) => line.cells);
   const sum = (count) => cells.reduce((total, cell) => total + count(cell), 0);
-  const tile = (title, count, kind, note) =>
-    h("div", { class: "card tile" },
-      h("h2", {}, title), h("p", { class: "figure" }, h("span", { class: count ? kind : null }, number(count))), note);
+  const figure = (count, kind) => h("span", { class: count ? kind : null }, number(count));
   const of = (finding) => sum((cell) => cell.tests[finding] ?? 0);
   const shown = place.lines ? lines : lines.slice(0, LINES_AT_FIRST);
+  const leftOut = group_count > groups.length && muted(`The first ${groups.length} of ${number(group_count)} causes`);
   return [
     waivers_problem && h("ul", { class: "alerts" }, h("li", { class: "Fail" }, h("span", {}, waivers_problem))),
     h("section", { class: "tiles", "aria-label": "Tests by finding" },
-      tile("Pass", of("passes"), "Pass", `From ${number(runs_read)} of ${counted(runs, "run")}`),
-      tile("Fail", of("fails"), "Fail", "In every repeat"),
-      tile("Fail on one testbed", of("fails_on_testbed"), "held", "And pass on the others"),
-      tile("Flaky", of("flaky"), "Cancel", "In some repeats"),
-      tile("Known failures", sum((cell) => cell.excused), "others", "Excused by a waiver")),
-    card("Jobs by node", legend(), matrix(shown, cells),
+      tile("Pass", figure(of("passes"), "Pass"), `From ${number(runs_read)} of ${counted(runs, "run")}`),
+      tile("Fail", figure(of("fails"), "Fail"), "In every repeat"),
+      tile("Fail on one testbed", figure(of("fails_on_testbed"), "held"), "And pass on the others"),
+      tile("Flaky", figure(of("flaky"), "Cancel"), "In some repeats"),
+      tile("Known failures", figure(sum((cell) => cell.excused), "others"), "Excused by a waiver")),
+    card(head("Jobs by node", legend()), matrix(shown, cells),
       shown.length < lines.length &&
         h("p", { class: "pager" }, link({ lines: "all" }, {}, `Show all ${number(lines.length)} lines`))),
-    card("What does not pass",
-      group_count > groups.length && muted(`The first ${groups.length} of ${number(group_count)} causes`),
+    card(head("What does not pass", leftOut),
       groups.length ? folding(groupTable(groups)) : empty("Every test that has been read passes.")),
   ];
 }
@@ -130,10 +126,12 @@ function mark({ run, testbed, outcome }) {
 function jobPage({ job, node, all }, { total, offset, limit, tests }) {
   const name = ({ row }) => [h("div", {}, link({ job, node, test: row.test }, {}, row.test)), cause(row)];
   const turn = (text, to) => to >= 0 && to < total && link({ job, node, all, offset: to }, { class: "button" }, text);
+  const toggle = all
+    ? link({ job, node }, {}, "Show only what does not pass")
+    : link({ job, node, all: true }, {}, "Show every test");
   return [
     h("p", {}, link({}, {}, "← Results")),
-    card([job, " ", muted(nodeName(node))],
-      link({ job, node, all: all ? null : true }, {}, all ? "Show only what does not pass" : "Show every test"),
+    card(head([job, " ", muted(nodeName(node))], toggle),
       tests.length
         ? folding(table([
           ["Finding", ({ row }) => findingBadge(row.finding), "tight"],
@@ -160,15 +158,15 @@ function testPage({ job, node }, { row, outcomes, history }) {
         waiver && [`Known: ${waiver.reason} (`, ticket(waiver), waiver.until && `, until ${waiver.until}`, ")"]),
       row.message && h("pre", { tabindex: 0 }, row.message)),
     h("div", { class: "columns" },
-      card("By testbed", null,
+      card(head("By testbed"),
         table([["Testbed", (name) => name || "(unknown)", "tight"], ["Repeats", marksOn]], testbeds)),
-      card("Over campaigns", null, folding(table([
+      card(head("Over campaigns"), folding(table([
         ["Campaign", (past) => [past.campaign, " ", muted(day(past.started_at))], "stretch"],
         ["Finding", (past) => findingBadge(past.finding), "tight"],
         ["Passed", (past) => past.passed, "number"],
         ["Failed", (past) => past.failed, "number"],
       ], history)))),
-    card("By repeat", null, folding(table([
+    card(head("By repeat"), folding(table([
       ["Run", (each) => runLink(each.run), "tight"],
       ["Outcome", ({ outcome }) => (outcome ? badge(OUTCOMES[outcome][1], outcome) : muted("not run")), "tight"],
       ["Testbed", (each) => each.testbed, "tight wide"],

@@ -2,15 +2,13 @@
 
 import { campaignLink } from "./campaigns.js";
 import { h } from "./dom.js";
-import { badge, button, changeButton, muted, outcome, outsideLink, prose, table, took } from "./parts.js";
+import { failurePart, logPart } from "./logs.js";
+import {
+  backLink, badge, card, changeButton, folding, muted, outcome, outsideLink, prose, table, took,
+} from "./parts.js";
 import { counted, exactMoment, nodeName } from "./words.js";
 
 const PRIORITIES = [1, 2, 3, 4, 5, 6, 7, 8, 9];
-
-const card = (title, ...body) =>
-  h("section", { class: "card" }, h("div", { class: "card-head" }, h("h3", {}, title)), body);
-
-export const backLink = () => h("p", {}, h("a", { href: "#/" }, "← The board"));
 
 export function runPage(details, now) {
   const { run, waiting_for, attempts, history, job, ending } = details;
@@ -30,7 +28,7 @@ export function runPage(details, now) {
       h("h3", {}, "Attempts without a result"),
       h("div", { class: "stack" }, cards((attempt) => attempt.no_result)),
     ],
-    card("History", h("div", { class: "folding" }, historyTable(history))),
+    card(h("h3", {}, "History"), folding(historyTable(history))),
   ];
 }
 
@@ -81,7 +79,7 @@ function attemptBadge({ ended_at, verdict, no_result }) {
 
 function attemptCard(run, attempt, position, now) {
   return card(
-    [`Attempt ${position} `, attemptBadge(attempt)],
+    h("h3", {}, `Attempt ${position} `, attemptBadge(attempt)),
     h("div", { class: "padded" },
       factList([
         ["No result", attempt.no_result && prose(attempt.no_result.reason)],
@@ -104,20 +102,6 @@ function stagePart({ name, ended, verdict, steps, log, log_file, files, failures
     failures.map(failurePart),
     log.length > 0 && logPart(log, logPath),
     factList([["Whole log", log_file], ...files.map((file) => ["File", file])]),
-  ];
-}
-
-export function failurePart({ label, task, verdict, log }) {
-  return [
-    h("p", {}, badge(verdict), " Step ", h("code", {}, label), " ", muted(`(${task})`)),
-    log.length > 0 && h("pre", { tabindex: 0 }, log.join("\n")),
-  ];
-}
-
-export function logPart(lines, path) {
-  return [
-    h("p", {}, muted("The log's last lines "), button("Download the whole log", "download", { path })),
-    h("pre", { tabindex: 0 }, lines.join("\n")),
   ];
 }
 

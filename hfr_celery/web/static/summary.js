@@ -1,10 +1,10 @@
-// The top of the page: what needs a person, when it will be done, what holds it up, and what failed.
+// The top of the page: how far it is, when it will be done, what holds it up, and what failed.
 
 import { campaignLink } from "./campaigns.js";
 import { h } from "./dom.js";
 import { finish } from "./finish.js";
 import { machinesOf, standing } from "./machines.js";
-import { badge, button, FAILED, failures, muted, progressBar, prose } from "./parts.js";
+import { badge, button, FAILED, failures, muted, progressBar, prose, tile } from "./parts.js";
 import { counted, moment, number } from "./words.js";
 
 export function summary(status, forecast) {
@@ -16,14 +16,13 @@ export function summary(status, forecast) {
   return [progressTile(status), finishTile, verdictTile(status), labTile(status)];
 }
 
-const tile = (title, figure, ...details) =>
-  h("div", { class: "card tile" }, h("h2", {}, title), h("p", { class: "figure" }, figure), details);
+const finishedOf = ({ states, total }) => [number(states.finished), muted(` of ${counted(total, "run")} finished`)];
 
 function progressTile({ progress, campaign }) {
-  const { finished, started, running, queued } = progress.states;
+  const { started, running, queued } = progress.states;
   return tile(
     "Progress",
-    [number(finished), muted(` of ${counted(progress.total, "run")} finished`)],
+    finishedOf(progress),
     progressBar(progress),
     h("p", {}, `${number(started + running)} under way · ${number(queued)} queued`),
     h("p", {}, `${campaign.name} began ${moment(campaign.started_at)}`),
@@ -34,7 +33,7 @@ function progressTile({ progress, campaign }) {
 const campaignTile = ({ name, progress, verdict, deadline }) =>
   tile(
     campaignLink(name),
-    [number(progress.states.finished), muted(` of ${counted(progress.total, "run")} finished`)],
+    finishedOf(progress),
     progressBar(progress),
     h("p", {}, "So far: ", badge(verdict, verdict === "NotSet" ? "no verdict" : verdict)),
     deadline && h("p", {}, `Deadline ${moment(deadline)}`),
