@@ -5,9 +5,11 @@ import signal
 import sys
 
 import pytest
+import redis
 
 from hfr_celery.queues import Task
-from tests.integration.campaigns.test_steps_in_campaigns import experiment, shell
+from tests.integration.campaigns.test_steps_in_campaigns import experiment, shell, sleeper
+from tests.unit.steps.harness import is_gone
 from tests.waiting import wait_until
 
 WORKER = """
@@ -53,3 +55,19 @@ def test_steps_have_stopped_before_they_start_over_elsewhere(make_engine, fault)
     assert "lease has lapsed" in first_log.read_text()
     assert "cleaning up" not in first_log.read_text()
     assert engine.run() == run
+
+
+def test_steps_that_an_outage_of_redis_has_stopped_start_over_without_using_a_re_run(make_engine, redis_url):
+    engine = make_engine(nr_of_re_runs=0)
+    began = engine.site.folder / "began"
+    engine.site.testcase("case", shell(f"[ -e {began} ] && exit; touch {began}; echo pid=$$; exec sleep 600"))
+    command = sleeper(engine.start(experiments=[experiment(node=None)]))
+
+    with redis.Redis.from_url(redis_url) as client:
+        client.client_pause(60_000, all=False)
+        wait_until(lambda: is_gone(command.pid))
+        client.client_unpause()
+
+    [run] = engine.finish()
+    assert ([attempt.overall_verdict for attempt in run.attempts], run.re_runs) == (["Cancel", "NotSet"], 0)
+    assert any("cut off from Redis" in event.reason for event in run.history)
