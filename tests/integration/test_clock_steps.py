@@ -1,4 +1,4 @@
-"""The store, on a Redis whose clock is set."""
+"""HFR on a Redis whose clock is set."""
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -6,10 +6,16 @@ from contextlib import closing
 import pytest
 
 from hfr_celery.core.model.policy import Policy
+from hfr_celery.github.transport import server_time
+from hfr_celery.service.commands import holding
+from hfr_celery.service.control import clock_check
+from hfr_celery.simulator import Fate
 from hfr_celery.store import keys
 from hfr_celery.store.connection import Store
 from hfr_celery.store.watching import Renewal
+from tests.engine import Engine
 from tests.redis_faults import HOUR, RedisWithClock
+from tests.sites import entry
 from tests.waiting import wait_until
 
 
@@ -17,6 +23,10 @@ from tests.waiting import wait_until
 def server():
     with closing(RedisWithClock()) as server:
         yield server
+
+
+def witnesses(server):
+    return server.client.keys(f"{keys.CLOCK}:*")
 
 
 @pytest.mark.parametrize("step", [-HOUR, 11 * HOUR])
@@ -43,7 +53,7 @@ def test_nothing_waits_for_the_hour_by_which_the_clock_was_set_back_while_hfr_wa
 
     assert conditions.now >= conditions.ticked_at
     assert new.control.take_write_slot(1) == 0
-    assert not [key for key in server.client.scan_iter() if server.client.ttl(key) > 10]
+    assert [key for key in server.client.scan_iter() if server.client.ttl(key) > 10] == witnesses(server)
     wait_until(lambda: new.control.once_per("tick", 1))
     server.step_clock(HOUR)
     assert new.watching.keep_lease("new")[0] is Renewal.TAKEN
@@ -65,3 +75,39 @@ def test_a_lease_that_ran_out_between_a_step_back_and_its_notice_ends(server):
     server.client.set(keys.mutex("export"), 1, ex=HOUR - 30)
     store.control.now()
     wait_until(lambda: not store.control.is_busy("export"))
+
+
+@pytest.mark.parametrize("witness", ["the host", "GitHub"])
+def test_a_step_forward_while_hfr_was_stopped_uses_up_no_hold_and_no_timeout(server, make_site, monkeypatch, witness):
+    site = make_site([("2n-icx",), ("3n-icx",)], {"fate": Fate.HELD}, sleep_interval=0.15)
+    held = site.lab.machines[1]
+    with closing(Engine(site, server.url, monkeypatch)) as engine:
+        job = engine.start(entry() | {"params": {"timeout": 60}}).landed()
+        holding.hold(engine.context, held.testbeds["3n-icx"], "repairs", HOUR)
+        wait_until(lambda: held.reserved and (made := engine.run().attempts[0].github) and made.created_at)
+        engine.reaches("running")
+    server.step_clock(11 * HOUR)
+    if witness == "GitHub":
+        server.client.delete(*witnesses(server))  # as if the host had been restarted
+
+    with closing(Engine(site, server.url, monkeypatch)) as engine:
+        if witness == "GitHub":
+            clock_check.check_after_stop(engine.context)
+        engine.start().pass_ticks(3)
+        assert (engine.run().attempts[0].stop, job.cancel_requests) == (None, [])
+        assert [hold.reason for hold in engine.store.orders.holds().values()] == ["repairs"]
+        assert engine.store.clock.offset() == pytest.approx(-11 * HOUR, abs=60)
+
+
+def test_a_stop_that_github_confirms_counts_in_full(server, make_site, monkeypatch):
+    site = make_site(lab={"fate": Fate.HELD}, sleep_interval=0.15)
+    with closing(Engine(site, server.url, monkeypatch)) as engine:
+        engine.start(entry()).landed()
+        wait_until(lambda: (made := engine.run().attempts[0].github) and made.created_at)
+    server.step_clock(11 * HOUR)
+    server.client.delete(*witnesses(server))
+    monkeypatch.setattr("hfr_celery.github.client.server_time", lambda reply: server_time(reply) + 11 * HOUR)
+
+    with closing(Engine(site, server.url, monkeypatch)) as engine:
+        clock_check.check_after_stop(engine.context)
+        assert engine.store.clock.offset() == 0

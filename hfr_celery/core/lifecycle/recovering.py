@@ -1,6 +1,7 @@
-"""What a backup and GitHub's list mean for the runs of a Redis that has forgotten."""
+"""What a backup and GitHub's list mean for the runs of a Redis that has forgotten, or whose clock was set."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from hfr_celery.core.blocking.blocks import Conditions
@@ -66,3 +67,15 @@ def _requeue(run: Run, conditions: Conditions) -> None:
     elif attempt:
         attempt.stop = Stop(StopKind.SHUTDOWN, reason)
         states.cancel(run, conditions.policy, conditions.now, reason)
+
+
+def created_at(made: WorkflowRun) -> float | None:
+    """By GitHub's clock."""
+    return datetime.fromisoformat(made.created_at).timestamp() if made.created_at else None
+
+
+def lead_over_github(runs: Iterable[Run]) -> float | None:
+    """How far HFR's clock was ahead of GitHub's when these runs were dispatched. A run is never made before that."""
+    attempts = [attempt for run in runs for attempt in run.attempts]
+    leads = (a.sent_at - created for a in attempts if a.sent_at and a.github and (created := created_at(a.github)))
+    return max(leads, default=None)

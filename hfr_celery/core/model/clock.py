@@ -44,9 +44,14 @@ class ClockReading(NamedTuple):
 
 
 def needed_correction(earlier: ClockReading | None, reading: ClockReading) -> Correction | None:
-    """The new correction if Redis's clock has been set. `earlier` is the same process's last reading."""
+    """The new correction if Redis's clock has been set. `earlier` was read by the same monotonic clock."""
     true_time = _true_time(earlier, reading)
-    if true_time is None or (offset := true_time - reading.redis_time) < -_MOST_BEHIND:
+    return None if true_time is None else correction_to(true_time, reading)
+
+
+def correction_to(true_time: float, reading: ClockReading) -> Correction | None:
+    """It never goes back behind a time that workers have reached."""
+    if (offset := max(true_time, reading.reached) - reading.redis_time) < -_MOST_BEHIND:
         return None
     return Correction(round(offset, 3), reading.redis_time, max(offset, reading.correction.most_ahead))
 
@@ -60,5 +65,5 @@ def _true_time(earlier: ClockReading | None, reading: ClockReading) -> float | N
         # If others have seen more time pass, it is this host that stood still.
         stood_still = reading.reached > earlier.now + most * (1 + CATCH_UP_RATE) + margin
         if is_step and not stood_still:
-            return max(earlier.now + least, reading.reached)
+            return earlier.now + least
     return reading.reached if reading.now < reading.reached - _SMALLEST_STEP else None
