@@ -1,10 +1,12 @@
 """The tasks that users send with `celery call`."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+import kombu
 from celery import Task, signals
 from click import ClickException
 from redis import RedisError
@@ -19,7 +21,7 @@ from hfr_celery.queues import Task as Hint
 from hfr_celery.service.commands import requests
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.notices import RefusedRequest
-from hfr_celery.store.requests import Request
+from hfr_celery.store.requests import RECORDED_QUEUE, Request, Waiting
 from hfr_celery.store.vault import Vault
 from hfr_celery.tasks.base import hint, worker_context
 
@@ -27,6 +29,7 @@ log = logging.getLogger(__name__)
 
 Handler = Callable[[ServiceContext, dict[str, Any], str], dict[str, Any]]
 
+_LONGEST_WAIT, _REDIS_POLL = 10, 0.5  # seconds
 _HANDLERS: dict[str, Handler] = {
     "hfr.enqueue_run": requests.enqueue_run,
     "hfr.enqueue_plan": requests.enqueue_plan,
@@ -38,22 +41,28 @@ def _serve(task: "Task[Any, Any]", /, *positional: Any, **arguments: Any) -> dic
     context, task_id = worker_context(), task.request.id or ""
     vault, secrets = Vault(context.environment.state_dir), set[str]()
     try:
-        context.store.check_format()
-        if positional:
-            raise InputError("it takes keyword arguments only: use --kwargs")
-        stored = vault.conceal(arguments, is_request=True)  # a client without HFR's code sends them as they are
-        secrets = secret_values(arguments := vault.reveal(stored))
-        with _until_answered(context, task_id, task.name, stored), context.entering("request", wait=True):
-            return _HANDLERS[task.name](context, arguments, task_id)
+        with _answering(context, task_id):
+            context.store.check_format()
+            if positional:
+                raise InputError("it takes keyword arguments only: use --kwargs")
+            context.store.requests.take(task_id, _record(context, task.name, arguments))
+            secrets = secret_values(arguments := vault.reveal(arguments))
+            with context.entering("request", wait=True):
+                return _HANDLERS[task.name](context, arguments, task_id)
     except HfrError as error:
         raise _refuse(task.name, task_id, mask(str(error), secrets)) from None
 
 
+def _record(context: ServiceContext, task: str, arguments: dict[str, Any], due_at: float = 0) -> Request:
+    """A client without HFR's code sends its secrets as they are."""
+    concealed = Vault(context.environment.state_dir).conceal(arguments, is_request=True)
+    return Request(task, concealed, max(context.store.control.now(), due_at))
+
+
 @contextmanager
-def _until_answered(context: ServiceContext, task_id: str, task: str, arguments: dict[str, Any]) -> Iterator[None]:
-    """Keeps the request, which the queue no longer has, in case this worker or Redis fails."""
-    store, is_answered = context.store, True
-    store.requests.take(task_id, Request(task, arguments, store.control.now()))
+def _answering(context: ServiceContext, task_id: str) -> Iterator[None]:
+    """The request's record stays if this worker or Redis fails."""
+    is_answered = True
     try:
         yield
     except RedisError:
@@ -61,14 +70,41 @@ def _until_answered(context: ServiceContext, task_id: str, task: str, arguments:
         raise
     finally:
         if is_answered:
-            store.requests.answer(task_id)
+            context.store.requests.answer(task_id)
+
+
+@signals.celeryd_after_setup.connect
+def _take_over_the_queue(**_: Any) -> None:
+    queues = app.amqp.queues
+    if Queue.REQUESTS in queues.consume_from:
+        queues.select_add(kombu.Queue(RECORDED_QUEUE, kombu.Exchange(RECORDED_QUEUE), RECORDED_QUEUE))
+        queues.deselect([Queue.REQUESTS])
+        threading.Thread(target=_pass_on_requests, args=[worker_context()], name="requests", daemon=True).start()
+
+
+def _pass_on_requests(context: ServiceContext) -> None:
+    store = context.store
+    while not context.stopping.is_set():
+        try:
+            if (waiting := store.requests.next_waiting(_LONGEST_WAIT)) and not context.stopping.is_set():
+                store.requests.pass_on(waiting, _record_of_message(context, waiting))
+        except RedisError:
+            context.stopping.wait(_REDIS_POLL)
+
+
+def _record_of_message(context: ServiceContext, waiting: Waiting) -> tuple[str, Request] | None:
+    """None for what is to be refused."""
+    with suppress(HfrError, RecursionError):
+        if (call := waiting.call()) and call.task in _HANDLERS:
+            return call.id, _record(context, call.task, call.arguments, call.due_at)
+    return None
 
 
 @hint(Hint.RESEND_REQUESTS, one_at_a_time=True)
 def resend_requests(context: ServiceContext) -> None:
     """Under their own ids, so one whose worker was only slow is still carried out once."""
     store = context.store
-    if store.control.backlog(Queue.REQUESTS):  # or copies would pile up while no worker takes them
+    if store.requests.any_waiting():  # or copies would pile up while no worker takes them
         return
     conditions = store.control.conditions()
     for task_id, request in store.requests.unanswered().items():
@@ -90,6 +126,12 @@ def _mask_for_flower(request: Any, **_: Any) -> None:
     """Celery is about to tell Flower the arguments as the client worded them, and has no setter for that text."""
     if request.name in _HANDLERS and secret_values(request.kwargs):
         request._kwargsrepr = shown_arguments(request.kwargs)
+
+
+@signals.task_revoked.connect
+def _forget_revoked(request: Any, **_: Any) -> None:
+    with suppress(RedisError):  # it is then sent again, and revoked again
+        worker_context().store.requests.answer(request.id)
 
 
 @signals.task_unknown.connect

@@ -1,13 +1,14 @@
 """`celery worker`, `beat`, `call` and `result`, with nothing more."""
 
 import shutil
+import sys
 from ast import literal_eval
 from pathlib import Path
 
 from hfr_celery.core.model.runs import State
 from hfr_celery.local.redis_programs import find_program
 from hfr_celery.simulator import Fate
-from tests.e2e.service.clients import call, one_run, result, start_stock
+from tests.e2e.service.clients import APP, call, one_run, result, start_stock
 from tests.sites import entry, free_ports, suites
 from tests.waiting import wait_until
 
@@ -63,6 +64,18 @@ def test_a_request_whose_worker_is_killed_is_carried_out_by_the_next(site, clien
     assert len(site.states()) == 1
 
 
+def test_a_request_is_not_lost_with_a_worker_that_dies_as_it_takes_it(site, client):
+    dying = "import os, celery.__main__, celery.signals; "
+    dying += "celery.signals.task_received.connect(lambda **_: os._exit(1), weak=False); celery.__main__.main()"
+    sent = client.send_task("hfr.enqueue_run", kwargs=one_run(), priority=5, countdown=1)
+    assert site.start("-c", dying, *APP, "worker", "-Q", "celery", program=sys.executable).wait() == 1
+
+    start_stock(site, "worker")
+    start_stock(site, "beat")
+
+    assert sent.get(60)["added"] == 1
+
+
 def test_beat_is_healthy_as_soon_as_it_has_started(site):
     site.configure(sleep_interval=3600)
     start_stock(site, "beat")
@@ -81,7 +94,7 @@ def test_a_request_that_is_delivered_twice_is_carried_out_once(site, client):
     assert deliver_twice("hfr.enqueue_run", **one_run(suite=suites(4)))["added"] == 4
     assert deliver_twice("hfr.cancel_run", run=4) == {"cancelled": 4}
 
-    wait_until(lambda: site.read(lambda store: store.control.backlog("celery")) == 0)
+    wait_until(lambda: site.read(lambda store: store.requests.any_waiting()) is False)
     worker.process.terminate()  # it first finishes what it has taken
     assert worker.wait() == 0
     assert site.states()[2:] == [State.QUEUED, State.FINISHED]
