@@ -75,6 +75,10 @@ class Backups:
         installation, revision = self._redis.mget(keys.INSTALLATION, keys.REVISION)
         return Stamp(keys.FORMAT_VERSION, (installation or b"").decode(), int(revision or 0), now)
 
+    def count_change(self) -> int:
+        """Gives a new revision, so that a Redis is behind a backup even if it has lost no more than a hold."""
+        return int(self._redis.incr(keys.REVISION))
+
     def is_behind(self, stamp: Stamp) -> bool:
         own = self.stamp(0)
         return own.installation != stamp.installation or own.revision < stamp.revision

@@ -1,6 +1,7 @@
 """After Redis may have forgotten something: put back what the backup has, and what GitHub shows beyond that."""
 
 import logging
+import math
 from collections.abc import Iterable, Iterator
 from functools import partial
 
@@ -20,6 +21,8 @@ from hfr_celery.store.backups import BackupFile, MissingRecordError
 from hfr_celery.store.connection import Store
 
 log = logging.getLogger(__name__)
+
+_BACKUP_LEASE = 10  # seconds
 
 
 def recover(context: ServiceContext) -> None:
@@ -64,15 +67,38 @@ def restore(context: ServiceContext) -> None:
 
 
 def back_up(context: ServiceContext) -> None:
-    store, file = context.store, BackupFile(context.environment)
     restore(context)
-    stamp, earlier = store.backups.stamp(store.control.now()), file.stamp()
-    if earlier and store.backups.is_behind(earlier):  # just now, and the next tick restores it
-        return
+    _write_backup(context)
+
+
+def back_up_change(context: ServiceContext) -> None:
+    """For a person's change, before they are told that it is made: nothing else could bring it back."""
+    restore(context)
+    revision = context.store.backups.count_change()
+    # A backup in a folder that is not the workers' would grow old, and one day bring finished runs back.
+    if not context.environment.redis_url or BackupFile(context.environment).stamp():
+        _write_backup(context, unless_it_has=revision)
+    else:
+        context.send_periodic(Task.EXPORT)
+
+
+def _write_backup(context: ServiceContext, unless_it_has: float = math.inf) -> None:
+    store, file = context.store, BackupFile(context.environment)
+    with store.control.exclusive("backup", wait=_BACKUP_LEASE, lease=_BACKUP_LEASE) as is_alone:
+        earlier = file.stamp()
+        # If Redis has gone back just now, the next tick restores it.
+        if is_alone and not (earlier and (earlier.revision >= unless_it_has or store.backups.is_behind(earlier))):
+            _replace_backup(context, file)
+
+
+def _replace_backup(context: ServiceContext, file: BackupFile) -> None:
+    store = context.store
+    stamp = store.backups.stamp(store.control.now())
     problem = None
     try:
         file.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if (lines := store.backups.lines(stamp)) and not store.backups.is_behind(stamp):
+        lines = store.backups.lines(stamp)
+        if not store.backups.is_behind(stamp):
             files.replace(file.path, lines)
     except MissingRecordError:
         if store.backups.stamp(0).revision == stamp.revision:

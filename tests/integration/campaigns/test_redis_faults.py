@@ -7,6 +7,7 @@ import redis
 
 from hfr_celery.queues import Task
 from hfr_celery.service.commands import pausing
+from hfr_celery.service.control import recovery
 from hfr_celery.service.queries import health
 from hfr_celery.simulator import Fate
 from hfr_celery.store import keys
@@ -102,6 +103,24 @@ def test_holds_and_pauses_outlast_an_emptied_redis_and_the_plan_is_not_added_twi
     pausing.resume(engine.context)
     finish_with_each_run_done_once(engine, 2)
     assert [use.end for use in held.uses] == [None]
+
+
+def test_a_backup_of_a_change_is_ahead_of_a_redis_that_has_lost_only_a_pause(make_engine, client):
+    engine = make_engine()
+    recovery.back_up(engine.context)
+    roll_back = snapshot(client)
+    pausing.pause(engine.context)
+    recovery.back_up_change(engine.context)
+
+    roll_back()
+
+    engine.start().alert("the operator paused it")
+
+
+def test_a_change_from_a_folder_that_is_not_the_workers_leaves_no_backup_there(make_engine):
+    context = make_engine().context
+    recovery.back_up_change(context)
+    assert not BackupFile(context.environment).path.exists()
 
 
 @pytest.mark.parametrize(("number", "garbage"), [(1, None), (2, None), (2, b'{"number": 2, "sp')])
