@@ -67,15 +67,18 @@ def restore(path: Path, policy: Policy, now: float) -> list[Exported]:
         records = msgspec.json.decode(path.read_bytes(), type=list[_Record], strict=False)
         by_campaign = defaultdict(list)
         for record in records:
-            by_campaign[None if record.number is None else record.campaign and campaign_name(record.campaign)].append(
-                record
-            )
+            by_campaign[_campaign_of(record)].append(record)
         return [_exported(name, own, policy, now) for name, own in by_campaign.items()]
     except (OSError, ValueError, RecursionError) as error:
         advice = "mend it, or move it away to start from nothing"
         raise InputError(
             Fault(str(path), None, f"keep_old_oper_data cannot read this export ({error}); {advice}")
         ) from None
+
+
+def _campaign_of(record: _Record) -> str | None:
+    """None in an export of CSIT's tool, and empty in one of HFR's that names no campaign."""
+    return None if record.number is None else record.campaign and campaign_name(record.campaign)
 
 
 def _exported(name: str | None, records: list[_Record], policy: Policy, now: float) -> Exported:

@@ -25,7 +25,7 @@ class Repair(NamedTuple):
     restored_plans: list[str]  # the fingerprints in the campaigns that were gone altogether
 
 
-class _Whole(NamedTuple):
+class _MendedCampaign(NamedTuple):
     campaign: Campaign
     runs: list[Run]
     programs: dict[str, str]
@@ -38,30 +38,30 @@ def repair(redis: Client, stamp: Stamp | None, backup: Backup | None, *, is_back
         live = {campaign.id: campaign for campaign in campaigns_in(pipe.hgetall(keys.CAMPAIGNS))}
         listed = {key: list(map(int, pipe.zrange(keys.runs(each.name), 0, -1))) for key, each in live.items()}
         stored = {key: _readable_runs(pipe, numbers) for key, numbers in listed.items()}
-        wholes = {key: _Whole(campaign, list(stored[key].values()), {}) for key, campaign in live.items()}
+        mended = {key: _MendedCampaign(campaign, list(stored[key].values()), {}) for key, campaign in live.items()}
         for saved in backup.campaigns if backup else ():
-            if whole := _with_backup(saved, live, stored, is_backup_ahead):
-                wholes[saved.campaign.id] = whole
-        runs = [run for whole in wholes.values() for run in whole.runs]
+            if each := _with_backup(saved, live, stored, is_backup_ahead):
+                mended[saved.campaign.id] = each
+        runs = [run for each in mended.values() for run in each.runs]
         recovering.drop_double_claims(runs)
         lost = {number for numbers in listed.values() for number in numbers} - {run.number for run in runs}
-        obsolete = [*derived_keys(pipe, [whole.campaign for whole in wholes.values()]), *map(keys.run, lost)]
+        obsolete = [*derived_keys(pipe, [each.campaign for each in mended.values()]), *map(keys.run, lost)]
         serial, revision, doubt = pipe.mget(keys.SERIAL, keys.REVISION, keys.DOUBT)
         pipe.multi()
         for chunk in in_chunks(obsolete):
             pipe.unlink(*chunk)
         pipe.set(keys.SERIAL, max([int(serial or 0), *(run.number for run in runs)]))
         pipe.set(keys.REVISION, max(int(revision or 0), stamp.revision if stamp else 0) + 1)
-        for whole in wholes.values():
-            _write_campaign(pipe, whole)
+        for each in mended.values():
+            _write_campaign(pipe, each)
         write_locks(pipe, runs)
         pipe.delete(keys.MACHINES, keys.WATCHER)  # so that a watcher takes the lease anew, and tells all that it sees
         wake_watcher(pipe)
         if backup and is_backup_ahead:
             _write_decisions(pipe, backup)
         _note_repair(pipe, decode_optional(doubt, Doubt), stamp)
-        restored = sum(run is not stored.get(key, {}).get(run.number) for key in wholes for run in wholes[key].runs)
-        plans = [plan for key in wholes.keys() - live.keys() for plan in wholes[key].campaign.plans]
+        restored = sum(run is not stored.get(key, {}).get(run.number) for key in mended for run in mended[key].runs)
+        plans = [plan for key in mended.keys() - live.keys() for plan in mended[key].campaign.plans]
         return Repair(restored, sorted(lost), plans)
 
     done: Repair = redis.transaction(change, keys.REVISION, keys.CAMPAIGNS, keys.DOUBT, value_from_callable=True)
@@ -80,7 +80,7 @@ def _decoded(records: Iterable[bytes | None]) -> Iterable[Run]:
 
 def _with_backup(
     saved: SavedCampaign, live: dict[str, Campaign], stored: dict[str, dict[int, Run]], is_ahead: bool
-) -> _Whole | None:
+) -> _MendedCampaign | None:
     """None for a campaign that has ended since, or whose name or numbers another has taken."""
     key, runs = saved.campaign.id, list(_decoded(map(str.encode, saved.runs)))
     if key not in live:
@@ -90,15 +90,17 @@ def _with_backup(
         if is_displaced or not is_ahead or all(run.state is State.FINISHED and not run.is_active for run in runs):
             return None
     campaign = replace(saved.campaign, applying_since=None) if is_ahead else live[key]
-    return _Whole(campaign, recovering.merged(stored.get(key, {}), runs, is_backup_ahead=is_ahead), saved.programs)
+    return _MendedCampaign(
+        campaign, recovering.merged(stored.get(key, {}), runs, is_backup_ahead=is_ahead), saved.programs
+    )
 
 
-def _write_campaign(pipe: Client, whole: _Whole) -> None:
-    name = whole.campaign.name
-    pipe.hset(keys.CAMPAIGNS, name, encode(whole.campaign))
-    write_runs(pipe, whole.runs)
-    if whole.programs:
-        pipe.hset(keys.programs(name), mapping=whole.programs)
+def _write_campaign(pipe: Client, mended: _MendedCampaign) -> None:
+    name = mended.campaign.name
+    pipe.hset(keys.CAMPAIGNS, name, encode(mended.campaign))
+    write_runs(pipe, mended.runs)
+    if mended.programs:
+        pipe.hset(keys.programs(name), mapping=mended.programs)
 
 
 def _write_decisions(pipe: Client, backup: Backup) -> None:

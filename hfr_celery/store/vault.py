@@ -34,22 +34,25 @@ class Vault:
         return {_REFERENCE: name}
 
     def reveal(self, stored: dict[str, Any]) -> dict[str, Any]:
-        if stored.keys() != {_REFERENCE}:
+        if not (file := self._file_of(stored)):
             return stored
         try:
-            return dict(json.loads((self._folder / Path(str(stored[_REFERENCE])).name).read_bytes()))
+            return dict(json.loads(file.read_bytes()))
         except OSError as error:
             advice = "give the sender and all workers one HFR_STATE_DIR, or write the secrets as @[Secret.name]"
             raise HfrError(f"cannot read secret values in {self._folder} ({error.strerror}); {advice}") from None
 
     def discard(self, stored: Iterable[dict[str, Any]]) -> None:
         """Delete the files behind these results of `conceal`."""
-        for reference in stored:
-            if reference.keys() == {_REFERENCE}:
-                (self._folder / Path(str(reference[_REFERENCE])).name).unlink(missing_ok=True)
+        for file in filter(None, map(self._file_of, stored)):
+            file.unlink(missing_ok=True)
 
     def discard_requests(self, before: float) -> None:
         for file in self._folder.glob(f"{_OF_REQUEST}*"):
             with suppress(OSError):
                 if file.stat().st_mtime < before:
                     file.unlink()
+
+    def _file_of(self, stored: dict[str, Any]) -> Path | None:
+        """None for values that had no secret to conceal. A request's reference cannot lead out of the folder."""
+        return self._folder / Path(str(stored[_REFERENCE])).name if stored.keys() == {_REFERENCE} else None

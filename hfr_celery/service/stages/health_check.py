@@ -9,7 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from hfr_celery.config.steps import Step
-from hfr_celery.core.model.health_checks import CheckResult, CheckSettings
+from hfr_celery.core.model.health_checks import CheckResult
 from hfr_celery.core.model.holds import Holds
 from hfr_celery.core.model.lab import Testbed
 from hfr_celery.core.model.policy import Policy
@@ -70,8 +70,8 @@ class _CheckRun:
         """The verdict, and why the check cannot run if it cannot."""
         try:
             library = Library(Path(self._context.settings.dir_testcases))
-            lists = [library.steps_of([settings.test_case]) for _, settings in self._checks]
-            verdict = worst(self._run_steps(steps, *check) for steps, check in zip(lists, self._checks, strict=True))
+            checks = [(testbed, library.steps_of([settings.test_case])) for testbed, settings in self._checks]
+            verdict = worst(self._run_steps(steps, testbed) for testbed, steps in checks)
         except (HfrError, OSError) as error:
             self._log.add(f"ERROR the health check cannot run: {error}")
             return Verdict.ERROR, str(error)
@@ -80,7 +80,7 @@ class _CheckRun:
             return Verdict.FAIL, ""
         return verdict, ""
 
-    def _run_steps(self, steps: Sequence[Step], testbed: Testbed, _: CheckSettings) -> Verdict:
+    def _run_steps(self, steps: Sequence[Step], testbed: Testbed) -> Verdict:
         context = self._context
         with tempfile.TemporaryDirectory(prefix="hfr-", ignore_cleanup_errors=True) as temp:
             variables = {
@@ -100,10 +100,8 @@ class _CheckRun:
     def _conclude(self, verdict: Verdict, fault: str) -> None:
         store, machine = self._store, self._machine
         self._log.share()
-        earlier, result = (
-            store.health_checks.results().get(machine),
-            CheckResult(self._worker, store.control.now(), verdict, fault),
-        )
+        earlier = store.health_checks.results().get(machine)
+        result = CheckResult(self._worker, store.control.now(), verdict, fault)
 
         def conclude(holds: Holds) -> bool:
             if not health_checks.may_go_on(holds.placed, machine, self._worker):

@@ -89,9 +89,8 @@ class _Condition(Parameters):
             except AbortError as error:
                 context.remark(f"{error}; it counts as false", LogLevel.WARNING)
                 return False
+        assert self.key is not None
         published = context.scope.published
-        if self.key is None:
-            return False
         if self.key not in published:
             context.warn_of_missing(self.key, is_expected=self.pattern is None or self.negate)
             return False
