@@ -15,7 +15,6 @@ from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.specs import StageName
 
 _SHORTEST_PAUSE, _PAUSE_GROWTH = 0.3, 0.25
-
 _FORBIDDEN_PAUSE = 60  # between cancels that the token may not make, which take turns from dispatches
 
 
@@ -60,7 +59,9 @@ def _is_cancel_due(stop: Stop, conditions: Conditions) -> bool:
 
 def hurry(attempt: Attempt, now: float) -> None:
     """Something waits for its end, which may be near, so it is read between ticks for a while."""
-    attempt.hurry_since, attempt.read_after = now, min(attempt.read_after, now)
+    # A read that is about to fall due stays so: its timer is set, and would find nothing to do and set no other.
+    due_at = max(next_hurried_read(attempt) or inf, now)
+    attempt.hurry_since, attempt.read_after = min(now, due_at - _SHORTEST_PAUSE), min(attempt.read_after, now)
 
 
 def next_hurried_read(attempt: Attempt) -> float | None:

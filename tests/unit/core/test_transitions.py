@@ -256,3 +256,11 @@ def test_a_claimed_run_that_cannot_be_sent_frees_its_machine(blocks):
     assert actions.next_action(run, conditions(1, blocks)) is None
     actions.check_timers(run, conditions(1, blocks), lambda node: [])
     assert (run.state, run.attempts) == (State.QUEUED, [])
+
+
+def test_hurrying_a_run_again_never_puts_off_the_read_for_which_a_timer_is_set():
+    attempt = started().current
+    actions.hurry(attempt, 100)
+    due_at = actions.next_hurried_read(attempt)
+    actions.hurry(attempt, (100 + due_at) / 2)
+    assert actions.next_hurried_read(attempt) == pytest.approx(due_at)
