@@ -2,14 +2,13 @@
 
 from collections.abc import Iterable
 
-from hfr_celery.core.blocking import bad_machines, brakes, streaks
+from hfr_celery.core.blocking import bad_machines, brakes, streaks, trials
 from hfr_celery.core.blocking.blocks import BRAKES, BlockKind, brake_scopes
 from hfr_celery.core.blocking.situation import Situation
 from hfr_celery.core.blocking.streaks import Spoiled, Streak, machine_scope
 from hfr_celery.core.model.runs import Run
 
 _PLACES = 3  # in which attempts must fail before the fault is taken for no machine's
-_TRIALS_HELD_FOR = 3
 
 
 def add(situation: Situation, run: Run, spoiled: Spoiled) -> None:
@@ -28,7 +27,7 @@ def assign(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
         if streak := situation.streaks.get(brake.scope):
             brakes.spoiled_within(situation, brake, spec, streak)
         if spoiled.machine and of_machine and bad_machines.is_suspect(of_machine):
-            _steer_trials_away(situation, spoiled, brake.strikes)
+            trials.steer_away(situation, brake, spoiled.machine, spoiled.node)
         return [spoiled]
     for kind, scope in reversed(list(zip(BRAKES, brake_scopes(spec), strict=True))):
         if (streak := situation.streaks.get(scope)) and _accuses(kind, streak):
@@ -86,15 +85,3 @@ def _works_elsewhere(situation: Situation, spoiled: Spoiled) -> bool:
         run.current and brake_scopes(run.spec)[0] == spoiled.job and streaks.outlasts(run, run.current, spoiled, now)
         for run in situation.under_way()
     )
-
-
-def _steer_trials_away(situation: Situation, spoiled: Spoiled, failed_trials: int) -> None:
-    """Jobs pick the first free machine, so a bad one would spoil every trial long after the wider fault has passed.
-
-    A machine that other runs are waiting for is left to them: they show whether it is bad.
-    """
-    if brakes.has_other_work(situation, spoiled.node):
-        return
-    if spoiled.machine and bad_machines.has_stand_in(situation, spoiled.machine, spoiled.node):
-        seconds = _TRIALS_HELD_FOR * brakes.wait_after(situation.conditions, failed_trials)
-        bad_machines.hold(situation, spoiled.machine, "the next trial of a brake is to use another machine", seconds)

@@ -129,6 +129,27 @@ def test_a_night_of_trouble_is_sat_out_with_one_trial_at_a_time(fault):
     assert max(later - earlier for earlier, later in pairwise(starts)) <= 20 * MINUTE
 
 
+@pytest.mark.parametrize("lab", ["aaa", "aabb"])
+def test_no_trial_is_spent_on_a_bad_machine_whose_hold_ends_under_the_brake(lab):
+    release = Release(lab, [suite for node in sorted(set(lab)) for suite in suites(node, 16)], estimate=3 * HOUR)
+    release.world.faulty.add("lab:0")
+    release.play(hours=5).world.until["missing builds"] = mended_at = 15 * HOUR
+    assert release.play(hours=9).memory.conditions().brakes
+    assert max(until for _, since, until in release.holds if since < 5 * HOUR) < mended_at
+    release.play(hours=2)
+    landed = [a for run in release.runs for a in run.attempts if a.stays and a.stays[0].since >= mended_at]
+    assert min(landed, key=lambda attempt: attempt.started_at).machine != "lab:0"
+
+
+def test_trials_come_back_to_a_machine_that_was_bad_once_the_others_have_failed_as_often():
+    release = Release("aa", suites("a", 8), estimate=3 * HOUR)
+    release.world.faulty.add("lab:0")
+    release.play(hours=3).world.until["missing builds"] = 8 * HOUR
+    release.play(hours=5).world.faulty = {"lab:1"}
+    assert release.memory.conditions().brakes
+    release.play().assert_each_run_has_one_result()
+
+
 def test_a_build_that_is_broken_from_the_start_is_found_out_once_one_run_has_tested():
     release = Release("aa", suites("a", 16))
     release.world.until["broken builds"] = HOUR
