@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 
-from hfr_celery.core.blocking import bad_machines, brakes, streaks, trials
+from hfr_celery.core.blocking import bad_machines, brakes, lone_runs, streaks, trials
 from hfr_celery.core.blocking.blocks import BRAKES, BlockKind, brake_scopes
 from hfr_celery.core.blocking.situation import Situation
 from hfr_celery.core.blocking.streaks import Spoiled, Streak, machine_scope
+from hfr_celery.core.lifecycle import results
 from hfr_celery.core.model.runs import Run
 
 _PLACES = 3  # in which attempts must fail before the fault is taken for no machine's
@@ -24,6 +25,9 @@ def assign(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
     conditions, spec = situation.conditions, run.spec
     of_machine = situation.streaks.get(machine_scope(spoiled.machine or ""))
     if brake := conditions.brake_on(spec):
+        if lone_runs.has_waited_in_vain(situation, run, spoiled, brake):
+            conditions.lift(brake)
+            return []
         if streak := situation.streaks.get(brake.scope):
             brakes.spoiled_within(situation, brake, spec, streak)
         if spoiled.machine and of_machine and bad_machines.is_suspect(of_machine):
@@ -33,13 +37,21 @@ def assign(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
         if (streak := situation.streaks.get(scope)) and _accuses(kind, streak):
             brakes.put_on(situation, kind, spec, streak)
             return streak.attempts
+    excused = []
     if spoiled.machine and of_machine and bad_machines.is_suspect(of_machine):
-        return _blame_machine(situation, run, spoiled.machine, of_machine)
-    return []
+        excused = _blame_machine(situation, run, spoiled.machine, of_machine)
+    return excused or _wait_if_alone(situation, run, spoiled)
+
+
+def _wait_if_alone(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
+    if not (lone_runs.should_wait(situation, run, spoiled) and (streak := situation.streaks.get(spoiled.job))):
+        return []
+    brakes.put_on(situation, BlockKind.JOB_BRAKE, run.spec, streak)
+    return [] if results.has_re_run(run, situation.conditions.policy) else [spoiled]
 
 
 def _accuses(kind: BlockKind, streak: Streak) -> bool:
-    """One run alone accuses nothing: it uses up its re-runs, and then its failure stands."""
+    """One run alone accuses nothing, since the fault may be its own."""
     telling = streak if kind is BlockKind.JOB_BRAKE else Streak([s for s in streak.attempts if not s.is_explained])
     if len({spoiled.place for spoiled in telling.attempts}) < _PLACES:
         return False

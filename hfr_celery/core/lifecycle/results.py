@@ -82,16 +82,25 @@ def excuse(run: Run, attempt: Attempt) -> None:
             run.re_runs = max(run.re_runs - 1, 0)
 
 
-def repeat_if_due(run: Run, policy: Policy, now: float) -> None:
-    """Queue a finished run again if it has no result, and either a re-run or an excuse."""
+def to_repeat(run: Run) -> Attempt | None:
+    """The attempt with which the run has finished, if it has no result and another try may get one."""
     attempt = run.deciding_attempt
     if not (run.state is State.FINISHED and attempt and attempt.no_result and attempt.no_result.cause.may_pass):
-        return
-    if run.excluded or run.dropped or (attempt.stop and attempt.stop.is_for_good):
+        return None
+    return None if run.excluded or run.dropped or (attempt.stop and attempt.stop.is_for_good) else attempt
+
+
+def has_re_run(run: Run, policy: Policy) -> bool:
+    return run.re_runs < policy.max_re_runs
+
+
+def repeat_if_due(run: Run, policy: Policy, now: float) -> None:
+    """Queue a finished run again if it has no result, and either a re-run or an excuse."""
+    if not (attempt := to_repeat(run)) or not attempt.no_result:
         return
     if attempt.no_result.is_excused:
         states.requeue(run, now, "it is to run again, which uses up no re-run")
-    elif run.re_runs < policy.max_re_runs and attempt.verdict is not Verdict.CANCEL:  # `cancel` has decided those
+    elif has_re_run(run, policy) and attempt.verdict is not Verdict.CANCEL:  # `cancel` has decided those
         states.use_re_run(run, policy, now)
 
 

@@ -180,6 +180,29 @@ def test_one_run_alone_uses_up_its_re_runs_and_then_its_failure_stands(fate, cau
     assert not release.brakes
 
 
+@pytest.mark.parametrize("fault", ["broken builds", "missing builds", "edited workflows"])
+@pytest.mark.parametrize(("lab", "count"), [("a", 2), ("aa", 3), ("ab", 2)])
+def test_the_last_runs_of_a_release_wait_for_the_build_to_be_mended(fault, lab, count):
+    release = Release(lab, [suite for node in sorted(set(lab)) for suite in suites(node, count)]).play(hours=1)
+    release.world.until[fault] = 10 * HOUR
+    assert release.play(hours=8).memory.conditions().brakes
+    release.play().assert_each_run_has_one_result()
+
+
+def test_a_broken_run_among_others_that_work_gets_just_its_re_runs():
+    release = Release("aa", suites("a", 8), lambda run: "lost runners" if run.number == 2 else "success").play()
+    assert [run.has_result for run in release.runs] == [run.number != 2 for run in release.runs]
+    assert len(release.runs[2].attempts) == 4
+    assert release.world.now < 16 * HOUR
+
+
+def test_a_last_run_that_never_gets_a_result_is_given_up_after_a_day():
+    release = Release("a", suites("a", 2), lambda run: "lost runners" if run.number else "success").play()
+    assert release.runs[1].no_result.cause is Cause.NO_TESTBED
+    assert 24 * HOUR < release.world.now - release.runs[0].attempts[0].ended_at < 25 * HOUR
+    assert not release.memory.conditions().brakes
+
+
 def test_one_setting_turns_it_all_off():
     release = Release("aa", suites("a", 8), policy=Policy(MINUTE, require_results=False), estimate=3 * HOUR)
     release.world.faulty.add("lab:0")
