@@ -10,12 +10,16 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, usual_time
 from hfr_celery.core.lifecycle import actions, states
 from hfr_celery.core.lifecycle.results import OUTLASTING
-from hfr_celery.core.model.attempts import Absence, AbsenceKind, Attempt
+from hfr_celery.core.model.attempts import Absence, AbsenceKind, Attempt, Stop, StopKind
+from hfr_celery.core.model.machines import Machine, OwnFiles
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.placement.capacity import Capacity
 
 _PASSED_OVER = 2  # settle times for which a machine stays free before a job is taken not to be looking for one
+# Settle times for which a job may go on beside somebody else's reservation, since it may only be publishing. That is
+# likely for a job that reserves for itself, and so always releases; few jobs release a testbed that they were given.
+_BESIDE_ANOTHER, _BESIDE_ANOTHER_IF_ASSIGNED = 6, 1
 
 
 def notice(run: Run, experience_of: Callable[[Spec], Experience], conditions: Conditions) -> None:
@@ -56,6 +60,19 @@ def reserve_capacity(run: Run, capacity: Capacity, conditions: Conditions) -> No
         states.note(run, conditions.now, f"its reservation is gone; HFR keeps {attempt.testbed} until it ends", attempt)
     if attempt.claim:
         capacity.set_aside(attempt.claim)
+
+
+def give_way(run: Run, machine: Machine, own_files: OwnFiles, conditions: Conditions) -> None:
+    """Cancel and repeat a job whose machine somebody else has taken. Two on one machine spoil each other's tests."""
+    attempt, other = run.attempts[-1], machine.reservation if machine.problem is None else None
+    if not (other and attempt.github and attempt.absence and attempt.absence.kind is AbsenceKind.MAY_BE_TESTING):
+        return
+    if other.github_id == attempt.github.id or {own_files.run(attempt.hfr_id), own_files.hold} & set(other.files):
+        return
+    patience = _BESIDE_ANOTHER_IF_ASSIGNED if run.spec.is_placed else _BESIDE_ANOTHER
+    if not attempt.trouble and attempt.read_after - other.since >= patience * conditions.policy.settle_time:
+        reason = f"somebody else has reserved {attempt.testbed} while its job is still going"
+        attempt.stop = attempt.stop or Stop(StopKind.MACHINE_LOST, reason, rerun=True)
 
 
 def still_in_progress(attempt: Attempt) -> None:

@@ -59,7 +59,7 @@ def abandon(run: Run, policy: Policy, now: float) -> bool:
 
 
 def _lost(run: Run, attempt: Attempt, since: float, now: float) -> None:
-    """Somebody else has the machine. A job that may have begun goes on, as it may only be publishing its results."""
+    """Somebody else has the machine. A job that may have begun is left to `absences.give_way`."""
     reason = f"somebody else has reserved {attempt.testbed}"
     is_waiting = run.state is State.STARTED and attempt.was_seen and attempt.read_after > since + _READ_TIME
     if attempt.sent_at is None or is_waiting:

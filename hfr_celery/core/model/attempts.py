@@ -37,7 +37,7 @@ class StopKind(StrEnum):
     WAITED_TOO_LONG = "waited_too_long"  # for a testbed; the re-run settings say whether it runs again
     TIME_LIMIT = "time_limit"
     SURPLUS = "surplus"  # another dispatch of the same run is followed instead
-    MACHINE_LOST = "machine_lost"  # somebody else took its assigned testbed before its job began
+    MACHINE_LOST = "machine_lost"  # somebody else has taken its machine
     SHUTDOWN = "shutdown"  # of HFR, or of the worker that ran its steps
 
 

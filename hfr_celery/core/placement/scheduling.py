@@ -78,6 +78,8 @@ def settle_claims(pool: Pool, conditions: Conditions) -> Capacity:
         claim = attempt.claim
         _notice_landing(pool, run, attempt, conditions)
         absences.notice(run, pool.experience_of, conditions)
+        if its_machine := pool.machines.get(attempt.machine or ""):
+            absences.give_way(run, its_machine, pool.own_files, conditions)
         if claim and attempt.claim is None:
             pool.locks.pop(claim, None)
     pool.in_gap = {

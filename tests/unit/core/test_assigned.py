@@ -114,6 +114,18 @@ def test_a_job_that_may_be_alive_keeps_its_machine_until_githubs_time_limit(faul
     assert run.attempts[0].ended_at > 24 * HOUR
 
 
+def test_a_job_whose_machine_somebody_takes_after_a_reboot_is_cancelled_and_repeated_elsewhere():
+    manager = campaign(assigned(), 2, max_re_runs=0)
+    world = manager.world
+    play(manager, lambda: world.now > 30 * MINUTE)
+    [first] = world.live
+    world.reboot(first.given, 2 * MINUTE)
+    world.reservations[first.given] = ("alice",)
+    [run] = play(manager)
+    assert (first.conclusion, run.has_result, world.reservations) == ("cancelled", True, {first.given: ("alice",)})
+    assert first.ended_at < 45 * MINUTE
+
+
 def test_a_reservation_that_the_last_release_made_is_still_recognised():
     own = OwnFiles("abc")
     machine = in_sight(None, ("hfr-experiment-0123456789-iabc",), 0)

@@ -251,6 +251,20 @@ def test_a_job_whose_reservation_vanishes_gets_no_second_job_beside_it():
     release.play().assert_each_run_has_one_result()
 
 
+@pytest.mark.parametrize(("is_publishing", "conclusions"), [(False, ["cancelled", "success"]), (True, ["success"])])
+def test_a_job_whose_machine_somebody_takes_unseen_is_repeated_unless_it_soon_ends(is_publishing, conclusions):
+    release = Release("a", suites("a", 1), policy=Policy(MINUTE, max_re_runs=0)).play(hours=1)
+    world = release.world
+    world.reboot("lab:0", 5 * MINUTE)
+    world.reservations["lab:0"] = ("alice",)
+    if is_publishing:
+        world.live[0].next_at = world.now + 20 * MINUTE
+    assert not release.play(hours=1).world.live
+    assert world.reservations.pop("lab:0") == ("alice",)
+    release.play().assert_each_run_has_one_result()
+    assert [job.conclusion for job in world.jobs.values()] == conclusions
+
+
 @pytest.mark.parametrize("fate", ["success", "failure"])
 @pytest.mark.parametrize("out_of_sight", [0, 5 * MINUTE])
 def test_a_job_whose_reservation_vanishes_early_is_timed_to_its_end(fate, out_of_sight):
