@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from fnmatch import fnmatchcase
 
 from hfr_celery.core.campaigns.gates import Standing, standing_of
+from hfr_celery.core.findings.patterns import fits
 from hfr_celery.core.model.campaigns import lacks_result
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.verdicts import Verdict
@@ -37,7 +37,7 @@ class Selection:
             (not self.nodes or run.spec.node in self.nodes)
             and (not self.states or self._state_fits(run))
             and (not self.verdicts or self._verdict_fits(run))
-            and (self.name is None or fnmatchcase(run.name, self.name))
+            and (self.name is None or fits(run.name, self.name))
             and (not self.inputs or self._inputs_fit(run))
             and (not self.gates or (run.spec.gate in self.gates and standing_of(run) in _NOT_PASSED))
             and (not self.no_result or lacks_result(run))
@@ -55,7 +55,7 @@ class Selection:
     def _inputs_fit(self, run: Run) -> bool:
         attempt = run.deciding_attempt
         inputs = run.spec.inputs | attempt.late_inputs if attempt else run.spec.inputs
-        fitting = {key for key, pattern in self.inputs if key in inputs and fnmatchcase(inputs[key], pattern)}
+        fitting = {key for key, pattern in self.inputs if key in inputs and fits(inputs[key], pattern)}
         return all(key in fitting for key, _ in self.inputs)
 
     def _testbed_fits(self, run: Run) -> bool:

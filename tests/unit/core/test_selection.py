@@ -29,6 +29,12 @@ def test_a_run_must_meet_every_criterion(criteria, numbers):
     assert [run.number for run in runs() if Selection(**criteria).matches(run)] == numbers
 
 
+@pytest.mark.parametrize("criteria", [{"name": "boot[1]*"}, {"inputs": [("suite", "boot[1]")]}])
+def test_square_brackets_in_a_pattern_are_text(criteria):
+    made = [Run(1, Spec("2n-icx", text, "perf", inputs={"suite": text}), 5) for text in ("boot[1]", "boot1")]
+    assert [run.name for run in made if Selection(**criteria).matches(run)] == ["boot[1]"]
+
+
 def test_an_input_needs_a_key_and_its_pattern_may_hold_anything():
     assert input_criterion("a=b=*") == ("a", "b=*")
     with pytest.raises(ValueError, match="KEY=PATTERN"):
