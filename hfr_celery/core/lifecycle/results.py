@@ -105,8 +105,8 @@ def repeat_if_due(run: Run, policy: Policy, now: float) -> None:
 
 
 def _was_on_testbed(attempt: Attempt) -> bool:
-    """To its end. A job that had released its machine had finished testing."""
-    return bool(attempt.stays) and attempt.stays[-1].until is None
+    """Or on its slot, to its end. A job that had released its machine had finished testing."""
+    return attempt.released_at is None and (attempt.running_since is not None or attempt.reserved_at is not None)
 
 
 def _left_no_tests(run: Run, attempt: Attempt) -> bool:

@@ -3,9 +3,11 @@ import itertools
 import pytest
 
 from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
-from hfr_celery.core.lifecycle import actions, dispatching, following, operations, states
+from hfr_celery.core.forecast.usual_time import UsualTime
+from hfr_celery.core.lifecycle import actions, dispatching, following, operations, results, states
 from hfr_celery.core.lifecycle.actions import Call
 from hfr_celery.core.model.attempts import WorkflowRun
+from hfr_celery.core.model.job_endings import Interruption, JobEnding
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.lab import Testbed as Bed
 from hfr_celery.core.model.machines import Machine, Problem
@@ -264,3 +266,16 @@ def test_hurrying_a_run_again_never_puts_off_the_read_for_which_a_timer_is_set()
     due_at = actions.next_hurried_read(attempt)
     actions.hurry(attempt, (100 + due_at) / 2)
     assert actions.next_hurried_read(attempt) == pytest.approx(due_at)
+
+
+@pytest.mark.parametrize("has_released", [False, True])
+@pytest.mark.parametrize(("node", "testbed_input"), [("cloud", ""), ("2n", "testbed")])
+def test_a_runner_lost_late_on_a_slot_or_an_assigned_testbed_gives_no_result(node, testbed_input, has_released):
+    run = started(Run(1, Spec(node, "name", "perf", "master", testbed_input=testbed_input), 5))
+    attempt, hours = run.current, 3 * 3600
+    following.reported(run, attempt, WorkflowRun(7, status="in_progress"), "", conditions(60))
+    attempt.released_at = hours if has_released else None
+    attempt.ending = JobEnding(interruption=Interruption.RUNNER_LOST, annotated=True)
+    following.reported(run, attempt, WorkflowRun(7, status="completed", conclusion="failure"), "", conditions(hours))
+    results.judge(run, attempt, UsualTime(hours, is_guess=False), False, hours)
+    assert (attempt.no_result and attempt.no_result.cause) == (None if has_released else "runner_lost")
