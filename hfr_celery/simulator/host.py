@@ -87,7 +87,7 @@ class Host:
             while unfinished := self._relays | self._shells:
                 await asyncio.wait(unfinished)
 
-    def _command_ended(self) -> None:
+    def _update_record(self) -> None:
         """For a subclass that follows what commands do to the machine."""
 
     def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -138,11 +138,11 @@ class Host:
 
     async def _serve_command(self, channel: asyncssh.SSHServerProcess[bytes]) -> None:
         self.commands.append(channel.command or "")
-        shell = asyncio.create_task(run_command(channel, self.reservation_dir, self._command_ended))
+        shell = asyncio.create_task(run_command(channel, self.reservation_dir, self._update_record))
         self._shells.add(shell)
         shell.add_done_callback(self._shells.discard)
         status = await shell
-        self._command_ended()
+        self._update_record()
         channel.exit(status)
 
 

@@ -61,14 +61,14 @@ class Machine(Host):
     @on_loop
     def release(self, holder: str | None = None) -> None:
         """Remove the reservation: whatever it is, or only if it is still `holder`'s."""
-        self._command_ended()
+        self._update_record()
         if holder is None or holder == self.holder:
             self._end_use(over_ssh=False)
             shutil.rmtree(self.reservation_dir, ignore_errors=True)
 
     @on_loop
     def reservation(self) -> Use | None:
-        self._command_ended()
+        self._update_record()
         return self._open_use
 
     @on_loop
@@ -89,7 +89,7 @@ class Machine(Host):
     def _open_use(self) -> Use | None:
         return self.uses[-1] if self.uses and self.uses[-1].end is None else None
 
-    def _command_ended(self) -> None:
+    def _update_record(self) -> None:
         """Bring the record in line with whatever clients have done to the directory."""
         use, reserved, holder = self._open_use, self.reserved, self.holder
         if use and reserved and use.holder in (None, holder):

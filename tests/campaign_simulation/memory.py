@@ -50,10 +50,10 @@ class Memory:
 
     def update(self, number, rule, meanwhile=None):
         """`meanwhile` is work that another worker does between this one's load and its commit."""
-        while meanwhile:
+        if meanwhile:
             loaded, conditions = encode(self.runs[number]), self.conditions()
             result = rule(run := decode(loaded, type=Run), conditions)
-            meanwhile = meanwhile() and None
+            meanwhile()
             if encode(self.runs[number]) == loaded:
                 self.commit([run], conditions)
                 return result

@@ -6,7 +6,7 @@ from hfr_celery.core.blocking import bad_machines, brakes, lone_runs, streaks, t
 from hfr_celery.core.blocking.blocks import BRAKES, BlockKind, brake_scopes
 from hfr_celery.core.blocking.situation import Situation
 from hfr_celery.core.blocking.streaks import Spoiled, Streak, machine_scope
-from hfr_celery.core.lifecycle import results
+from hfr_celery.core.lifecycle import states
 from hfr_celery.core.model.runs import Run
 
 _PLACES = 3  # in which attempts must fail before the fault is taken for no machine's
@@ -47,7 +47,7 @@ def _wait_if_alone(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spo
     if not (lone_runs.should_wait(situation, run, spoiled) and (streak := situation.streaks.get(spoiled.job))):
         return []
     brakes.put_on(situation, BlockKind.JOB_BRAKE, run.spec, streak)
-    return [] if results.has_re_run(run, situation.conditions.policy) else [spoiled]
+    return [] if states.has_re_run(run, situation.conditions.policy) else [spoiled]
 
 
 def _accuses(kind: BlockKind, streak: Streak) -> bool:

@@ -7,7 +7,7 @@ and its failure stands only once another run has got further meanwhile, or the b
 from hfr_celery.core.blocking.blocks import Block, BlockKind, brake_scopes
 from hfr_celery.core.blocking.situation import Situation
 from hfr_celery.core.blocking.streaks import Spoiled, Streak
-from hfr_celery.core.lifecycle import results
+from hfr_celery.core.lifecycle import results, states
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.verdicts import Verdict
 
@@ -26,7 +26,7 @@ def should_wait(situation: Situation, run: Run, spoiled: Spoiled) -> bool:
 def has_waited_in_vain(situation: Situation, run: Run, spoiled: Spoiled, brake: Block) -> bool:
     conditions, streak = situation.conditions, situation.streaks.get(brake.scope)
     is_lone = brake.kind is BlockKind.JOB_BRAKE and streak is not None and streak.runs == {run.number}
-    if not (is_lone and _is_latest(run, spoiled)) or results.has_re_run(run, conditions.policy):
+    if not (is_lone and _is_latest(run, spoiled)) or states.has_re_run(run, conditions.policy):
         return False
     return _others_got_further(situation, run) or conditions.now - brake.since >= _LONGEST_WAIT
 

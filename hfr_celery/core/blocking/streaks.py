@@ -64,10 +64,9 @@ def given_back(streaks: Streaks) -> set[str]:
     return {s.machine for scope, s in latest if s.machine and s.cause is None and scope == machine_scope(s.machine)}
 
 
-def extend(streaks: Streaks, scope: str, spoiled: Spoiled) -> Streak:
+def extend(streaks: Streaks, scope: str, spoiled: Spoiled) -> None:
     streak = streaks.setdefault(scope, Streak())
     streak.attempts = [*streak.attempts[1 - _KEPT :], spoiled]
-    return streak
 
 
 def end_streaks(streaks: Streaks, witnesses: Iterable[tuple[Run, Attempt]], now: float) -> None:

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from statistics import median_low
 from typing import NamedTuple
 
-from hfr_celery.core.forecast.durations import SMALL_PART as SMALL_PART
-from hfr_celery.core.forecast.durations import Result
+from hfr_celery.core.forecast.durations import SMALL_PART, Result
 from hfr_celery.core.model.specs import Spec
 
 _LONGEST_GUESS = 4 * 3600  # so that a guess never has more than an hour of testing repeated

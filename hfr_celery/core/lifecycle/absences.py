@@ -7,7 +7,8 @@ gave its machine back to try another, and one whose reservation vanished under i
 from collections.abc import Callable
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, usual_time
+from hfr_celery.core.forecast.durations import SMALL_PART
+from hfr_celery.core.forecast.usual_time import Experience, usual_time
 from hfr_celery.core.lifecycle import actions, states
 from hfr_celery.core.lifecycle.results import OUTLASTING
 from hfr_celery.core.model.attempts import Absence, AbsenceKind, Attempt, Stop, StopKind

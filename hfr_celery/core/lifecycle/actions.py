@@ -9,7 +9,7 @@ from hfr_celery.core import phrases
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages, states
 from hfr_celery.core.lifecycle.timing import began_testing_at
-from hfr_celery.core.model.attempts import AbsenceKind, Attempt, Stop, StopKind
+from hfr_celery.core.model.attempts import SPARING_CLEANUP, AbsenceKind, Attempt, Stop, StopKind
 from hfr_celery.core.model.machines import Machine, watched_since
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.specs import StageName
@@ -130,7 +130,7 @@ def _check_timeout(run: Run, timeout: float, now: float) -> None:
     for attempt in run.attempts:
         for name, stage in attempt.open_stages:
             if stage.worker and not stage.cancels and now - (stage.taken_at or now) > timeout:
-                stage.cancels = 1
+                stage.cancels = SPARING_CLEANUP
                 states.note(run, now, f"its {name} steps are cancelled: {reason}", attempt)
                 if name is not StageName.AFTER:
                     attempt.stop = attempt.stop or Stop(StopKind.TIME_LIMIT, reason)

@@ -6,8 +6,8 @@ from hfr_celery.core.blocking import blame, brakes, streaks
 from hfr_celery.core.blocking.blocks import brake_scopes
 from hfr_celery.core.blocking.situation import Situation
 from hfr_celery.core.blocking.streaks import Spoiled
-from hfr_celery.core.forecast.durations import Result, job_of, result_of
-from hfr_celery.core.forecast.usual_time import SMALL_PART, Experience, Sample, usual_time
+from hfr_celery.core.forecast.durations import SMALL_PART, Result, job_of, result_of
+from hfr_celery.core.forecast.usual_time import Experience, Sample, usual_time
 from hfr_celery.core.lifecycle import results
 from hfr_celery.core.lifecycle.timing import tested_at_least, tested_at_most
 from hfr_celery.core.model.attempts import Attempt

@@ -4,7 +4,7 @@ from math import isclose
 
 from hfr_celery.core import phrases
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.forecast.usual_time import SMALL_PART
+from hfr_celery.core.forecast.durations import SMALL_PART
 from hfr_celery.core.lifecycle import results, states
 from hfr_celery.core.model.attempts import Attempt
 from hfr_celery.core.model.job_endings import Interruption, JobEnding

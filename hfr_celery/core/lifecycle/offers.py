@@ -2,10 +2,8 @@
 
 from enum import StrEnum
 
-from hfr_celery.core.model.attempts import Attempt, Stage, StopKind
+from hfr_celery.core.model.attempts import STOPPING_ALL, Attempt, Stage
 from hfr_celery.core.model.runs import Run, State
-
-SPARING_CLEANUP, STOPPING_ALL = 1, 2  # values of `Stage.cancels`
 
 _ENDS = (State.CANCELED, State.FINISHED)
 
@@ -56,4 +54,4 @@ def revision(run: Run) -> str:
 
 
 def _is_cancelled_for_good(attempt: Attempt) -> bool:
-    return attempt.stop is not None and attempt.stop.kind is StopKind.OPERATOR and not attempt.stop.rerun
+    return attempt.stop is not None and attempt.is_cancelled and not attempt.stop.rerun

@@ -2,7 +2,7 @@
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, collecting, offers, states
-from hfr_celery.core.model.attempts import Stop, StopKind
+from hfr_celery.core.model.attempts import SPARING_CLEANUP, STOPPING_ALL, Stop, StopKind
 from hfr_celery.core.model.runs import EarlierResult, Run, State
 from hfr_celery.core.model.wishes import Wish
 
@@ -17,7 +17,7 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = 
     if rerun and not attempt:
         return False
     for stage in offers.working_stages(run):
-        stage.cancels = offers.SPARING_CLEANUP
+        stage.cancels = SPARING_CLEANUP
     if not attempt:
         return bool(offers.cleaning_stages(run)) or collecting.give_up(run, conditions.now, reason)
     if attempt.stop and attempt.is_cancelled and attempt.stop.rerun == rerun:
@@ -35,10 +35,10 @@ def cancel(run: Run, conditions: Conditions, *, rerun: bool = False, why: str = 
 def stop_cleanup(run: Run, conditions: Conditions) -> bool:
     """End the steps that a cancel has spared."""
     stages = offers.cleaning_stages(run)
-    if any(stage.cancels < offers.STOPPING_ALL for stage in stages):
+    if any(stage.cancels < STOPPING_ALL for stage in stages):
         states.note(run, conditions.now, "the operator stopped its clean-up")
     for stage in stages:
-        stage.cancels = offers.STOPPING_ALL
+        stage.cancels = STOPPING_ALL
     return bool(stages)
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from hfr_celery.core import phrases
-from hfr_celery.core.forecast.usual_time import SMALL_PART, UsualTime
+from hfr_celery.core.forecast.durations import SMALL_PART
+from hfr_celery.core.forecast.usual_time import UsualTime
 from hfr_celery.core.lifecycle import states
 from hfr_celery.core.lifecycle.timing import tested_at_most
 from hfr_celery.core.model.attempts import Attempt
@@ -90,17 +91,13 @@ def to_repeat(run: Run) -> Attempt | None:
     return None if run.excluded or run.dropped or (attempt.stop and attempt.stop.is_for_good) else attempt
 
 
-def has_re_run(run: Run, policy: Policy) -> bool:
-    return run.re_runs < policy.max_re_runs
-
-
 def repeat_if_due(run: Run, policy: Policy, now: float) -> None:
     """Queue a finished run again if it has no result, and either a re-run or an excuse."""
     if not (attempt := to_repeat(run)) or not attempt.no_result:
         return
     if attempt.no_result.is_excused:
         states.requeue(run, now, "it is to run again, which uses up no re-run")
-    elif has_re_run(run, policy) and attempt.verdict is not Verdict.CANCEL:  # `cancel` has decided those
+    elif states.has_re_run(run, policy) and attempt.verdict is not Verdict.CANCEL:  # `cancel` has decided those
         states.use_re_run(run, policy, now)
 
 

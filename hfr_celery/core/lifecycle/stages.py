@@ -2,7 +2,7 @@
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import leases, results, states
-from hfr_celery.core.model.attempts import Attempt, Stage, Stop, StopKind
+from hfr_celery.core.model.attempts import SPARING_CLEANUP, STOPPING_ALL, Attempt, Stage, Stop, StopKind
 from hfr_celery.core.model.no_results import Cause
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Conclusion, Run
@@ -41,11 +41,12 @@ def renew(run: Run, worker: str, now: float) -> bool:
 
 
 def cancels_for(run: Run, worker: str) -> int:
-    """How hard the worker is to stop: 0 not at all, 1 all but NoStop steps, 2 or more everything."""
+    """How hard the worker is to stop, as a value of `Stage.cancels`."""
     if not (leased := leased_to(run, worker)):
-        return 2
+        return STOPPING_ALL
     attempt, name = leased
-    return max(attempt.stages[name].cancels, name is not StageName.AFTER and attempt.stop is not None)
+    is_stopped = name is not StageName.AFTER and attempt.stop is not None
+    return attempt.stages[name].cancels or (SPARING_CLEANUP if is_stopped else 0)
 
 
 def time_is_up(run: Run, worker: str) -> None:
@@ -57,7 +58,7 @@ def lose_machine(run: Run, worker: str, how: str, now: float) -> None:
     """The experiment's reservation is gone. Even its NoStop steps must keep off what may be another's machine."""
     if (leased := leased_to(run, worker)) and not leased[0].no_result:
         attempt, name = leased
-        attempt.stages[name].cancels += 2
+        attempt.stages[name].cancels = STOPPING_ALL
         results.record(run, attempt, Cause.MACHINE_LOST, f"its reservation of {attempt.testbed} {how}", now)
 
 

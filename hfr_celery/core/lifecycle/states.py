@@ -108,7 +108,7 @@ def cancel(run: Run, policy: Policy, now: float, reason: str, *, unasked: bool =
         _conclude(run, Conclusion.CANCELLED, now, "it is not to run again")
     elif not (policy.re_run_canceled or unasked):
         _conclude(run, Conclusion.CANCELLED, now, "re-runs are off")
-    elif run.re_runs >= policy.max_re_runs:
+    elif not has_re_run(run, policy):
         _conclude(run, Conclusion.CANCELLED, now, "its re-runs are used up")
     else:
         use_re_run(run, policy, now)
@@ -118,6 +118,10 @@ def cancel_for_good(run: Run, now: float, reason: str, why_not_again: str) -> No
     _end_attempt(run, Verdict.CANCEL, now)
     move(run, State.CANCELED, now, reason)
     _conclude(run, Conclusion.CANCELLED, now, why_not_again)
+
+
+def has_re_run(run: Run, policy: Policy) -> bool:
+    return run.re_runs < policy.max_re_runs
 
 
 def use_re_run(run: Run, policy: Policy, now: float) -> None:

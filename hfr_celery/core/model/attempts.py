@@ -65,6 +65,9 @@ class Trouble(Record):
     message: str
 
 
+SPARING_CLEANUP, STOPPING_ALL = 1, 2  # values of `Stage.cancels`: the first spares NoStop steps
+
+
 class Stage(Record):
     """One list of steps within an attempt: due, then under a worker's lease, then ended."""
 
@@ -74,7 +77,7 @@ class Stage(Record):
     renewed_at: float = 0.0
     doubted_at: float | None = None  # when the lease was first found run out
     workers_lost: int = 0
-    cancels: int = 0  # 1 spares NoStop steps; 2 or more does not
+    cancels: int = 0  # how hard its steps are to stop
     ended_at: float | None = None
     verdict: Verdict = Verdict.NOT_SET
     steps: list[tuple[str, Verdict]] = field(default_factory=list)
