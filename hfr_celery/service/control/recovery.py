@@ -1,43 +1,23 @@
-"""After Redis may have forgotten something: put back what the backup has, and what GitHub shows beyond that."""
+"""Keeps the backup, puts back from it what Redis has forgotten, and finds what GitHub shows beyond that."""
 
 import logging
 import math
 from collections.abc import Iterable, Iterator
-from functools import partial
 
 from msgspec import DecodeError
 
 from hfr_celery import wording
-from hfr_celery.core.lifecycle import ids, recovering
+from hfr_celery.core.lifecycle import ids
 from hfr_celery.core.lifecycle.recovering import Dispatch
-from hfr_celery.core.model.doubts import Doubt
 from hfr_celery.core.model.runs import Run
 from hfr_celery.exports import files
 from hfr_celery.queues import Task
-from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.github import availability
 from hfr_celery.store.backups import BackupFile, MissingRecordError
-from hfr_celery.store.connection import Store
 
 log = logging.getLogger(__name__)
 
 _BACKUP_LEASE = 10  # seconds
-
-
-def recover(context: ServiceContext) -> None:
-    """Ends the doubt, and so lets dispatching go on. While GitHub does not answer, every tick tries again."""
-    store = context.store
-    restore(context)
-    if not (doubt := store.doubts.current()) or doubt.is_damaged:
-        return
-    try:
-        if not _check_with_github(context, doubt):
-            return
-    except availability.FAILURES as error:
-        availability.note_failure(context, error)
-        return
-    store.doubts.end(doubt)
 
 
 def restore(context: ServiceContext) -> None:
@@ -142,38 +122,3 @@ def unknown_dispatches(context: ServiceContext, since: float) -> tuple[dict[str,
 def with_dispatches(runs: Iterable[Run], dispatches: dict[str, Dispatch]) -> Iterator[tuple[Run, list[Dispatch]]]:
     for run, hfr_ids in ids.owners(runs, dispatches) if dispatches else ():
         yield run, [dispatches[hfr_id] for hfr_id in hfr_ids]
-
-
-def _check_with_github(context: ServiceContext, doubt: Doubt) -> bool:
-    """Whether every forgotten dispatch is now followed."""
-    store, conditions = context.store, context.store.control.conditions()
-    campaigns = [campaign for campaign in store.campaigns.live() if not campaign.is_over]
-    if not (campaigns and _has_workflows(store)):
-        return True
-    if conditions.github_block:
-        return False
-    since = max(doubt.known_until or 0, min(campaign.started_at for campaign in campaigns))
-    dispatches, titles = unknown_dispatches(context, since)
-    adopted = [_adopt(context, run, own) for run, own in with_dispatches(store.runs.all(campaigns), dispatches)]
-    if not (doubt.was_damaged or any(adopted)):
-        return True
-    if not doubt.was_damaged:
-        found = wording.counted(sum(adopted), "forgotten run")
-        text = f"Redis has lost data: it came back rolled back. HFR has found {found} on GitHub, and follows those"
-        log.warning("%s", text)
-        store.doubts.note_loss(text, [])
-    # GitHub takes a moment to give a new run the title that shows its id.
-    untitled = (titles.get(route.first_title) for route in store.control.routes())
-    return not any(age is not None and age < conditions.policy.first_retry_wait for age in untitled)
-
-
-def _adopt(context: ServiceContext, run: Run, dispatches: list[Dispatch]) -> bool:
-    route = context.store.control.route(run.spec.route_key)
-    rule = partial(recovering.adopt, dispatches=dispatches, id_input=route.id_input if route else "")
-    return bool(update(context, run.number, rule))
-
-
-def _has_workflows(store: Store) -> bool:
-    if any(queue.workflow_ref for queue in store.runs.queues()):
-        return True
-    return any(not run.spec.is_experiment for run in store.runs.each(store.runs.active()))

@@ -6,7 +6,7 @@ from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
 from hfr_celery.service.changes import update_blocks
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import recovery
+from hfr_celery.service.control import doubts
 
 _OFFSET_WORTH_TELLING = 60
 
@@ -17,7 +17,7 @@ def check(context: ServiceContext) -> None:
     if update_blocks(context, partial(_block_if_unfit, refusal=fitness.refusal)):
         with context.entering("recovery") as alone:
             if alone:
-                recovery.recover(context)
+                doubts.resolve(context)
     offset, known = store.clock.offset(), store.notices.problems()
     clock = (
         f"Redis's clock has been set. HFR has counted on, so the times that it shows are {wording.span(abs(offset))} "
