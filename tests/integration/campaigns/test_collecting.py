@@ -109,8 +109,9 @@ def test_a_machine_on_which_a_test_always_fails_is_held_and_its_results_stand(ma
     engine = make_engine([("2n-icx",), ("2n-icx",)], {"fate": Fate.HELD}, auto_hold_minutes=60)
     engine.start(entry(repeat=20, results=ARTIFACT))
     bad = engine.reaches("running").current
-    for number in range(1, 21):  # each machine in turn, until there is a hold
-        wait_until(lambda number=number: engine.run(number).state == "running" or engine.store.orders.holds())
+    for number in range(1, 20):  # each machine in turn, until there is a hold
+        # Both are in use before one is released, or the job on its way would take that one again.
+        wait_until(lambda: sum(run.state == "running" for run in engine.runs()) == 2 or engine.store.orders.holds())
         if holds := engine.store.orders.holds():
             break
         attempt = engine.run(number).current
