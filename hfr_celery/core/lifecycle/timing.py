@@ -42,7 +42,7 @@ def tested_for(attempt: Attempt) -> float | None:
         return reported
     if last.seconds is not None:
         return last.seconds
-    return max(reported - max(last.since - (attempt.sent_at or attempt.started_at), 0.0), 0.0)
+    return _after_landing(attempt, last, reported)
 
 
 def set_up_for(attempt: Attempt) -> float:
@@ -65,12 +65,19 @@ def tested_at_most(attempt: Attempt) -> float:
     if attempt.reserved_at is not None:  # it had its testbed from the start, and perhaps waited for a runner
         start, end, seen_at = attempt.queued_until or start, attempt.released_at or end, attempt.running_since
         start = seen_at if seen_at is not None and seen_at - start <= _GITHUB_ROUNDING else start
-    stays = [
-        (stay.until or end if stay.end_seen else end) - (stay.since if stay.start_seen else start)
-        for stay in _stays_as_tested(attempt)
+    stays = _stays_as_tested(attempt)
+    spans = [
+        (stay.until or end if stay.end_seen else end) - (stay.since if stay.start_seen else start) for stay in stays
     ]
-    seen, reported = max(stays, default=end - start), _on_github(attempt.github)
+    seen, reported = max(spans, default=end - start), _on_github(attempt.github)
+    if reported is not None and stays and stays[0].start_seen and stays[-1].seconds is None:
+        reported = _after_landing(attempt, stays[0], reported)
     return seen if reported is None else min(seen, reported + _GITHUB_ROUNDING)
+
+
+def _after_landing(attempt: Attempt, stay: Stay, reported: float) -> float:
+    """GitHub's time for the whole run, without its way to this stay."""
+    return max(reported - max(stay.since - (attempt.sent_at or attempt.started_at), 0.0), 0.0)
 
 
 def _stays_as_tested(attempt: Attempt) -> list[Stay]:

@@ -211,6 +211,17 @@ def test_one_setting_turns_it_all_off():
     assert not any(run.no_result for run in release.runs)
 
 
+def test_a_long_wait_for_a_testbed_does_not_hide_a_quick_failure_whose_end_was_not_seen():
+    release = Release("a", suites("a", 1), estimate=3 * HOUR).play(hours=0.02)
+    world = release.world
+    world.reservations["lab:0"], world.faulty = ("somebody",), {"lab:0"}
+    release.play(hours=3).world.reservations.clear()
+    release.play(hours=0.1).world.until["lab:0"] = world.until["outages"] = world.now + 2 * HOUR
+    world.faulty.clear()
+    release.play().assert_each_run_has_one_result()
+    assert release.runs[0].attempts[0].no_result.cause is Cause.TOO_QUICK
+
+
 def test_a_job_that_came_and_went_unseen_has_a_result():
     release = Release("a", suites("a", 1), lambda run: "failure", estimate=3 * HOUR).play(hours=0.02)
     release.world.until["lab:0"] = 5 * HOUR
