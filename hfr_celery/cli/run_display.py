@@ -43,7 +43,7 @@ def details_lines(details: "RunDetails") -> Iterator[str]:
         "Campaign": f"{run.campaign}, where it is {run.excluded} and does not count" if run.excluded else run.campaign,
         "Node": run.node,
         "Priority": run.prio,
-        "Job": f"{details.job.results} of {counted(details.job.runs, 'result')}",
+        "Job": details.job.runs and f"{details.job.results} of {counted(details.job.runs, 'result')}",
         "Waiting for": details.waiting_for,
         **{f"Input {key}": value for key, value in run.inputs.items()},
     }

@@ -50,6 +50,8 @@ class Environment:
     @classmethod
     def read(cls) -> "Environment":
         redis_url = secret("HFR_REDIS_URL")
+        if not redis_url and (path := _variable("HFR_REDIS_URL_FILE")):  # or a private Redis would stand in, unseen
+            raise InputError(f"HFR_REDIS_URL_FILE: {path} is empty")
         if redis_url and not redis_url.startswith(_REDIS_SCHEMES):
             raise InputError(f"HFR_REDIS_URL must start with {' or '.join(_REDIS_SCHEMES)}")
         return cls(

@@ -141,6 +141,9 @@ def _in_short_form(name: str, document: Document) -> list[TestbedFile]:
         raise InputError(
             document.fault(("host",), "'host' is empty; name it, or take the line out for a testbed with none")
         )
+    if "password" in document.data and not topology.password:
+        cause = "'password' is empty; a value that starts with # needs quotes. To log in without one, take the line out"
+        raise InputError(document.fault(("password",), cause))
     host = topology.host or ""
     port, login = (topology.port or SSH_PORT, topology.login_to(host, topology.username)) if host else (0, None)
     secret = {key: value for key, value in topology.variables.items() if is_secret_name(key)}

@@ -5,7 +5,7 @@ import { byId, h, show } from "./dom.js";
 
 const select = byId("campaign");
 
-export const campaignLink = (name, text = name) => h("a", { href: `?${new URLSearchParams({ campaign: name })}` }, text);
+export const campaignLink = (name) => h("a", { href: `?${new URLSearchParams({ campaign: name })}` }, name);
 
 export function showCampaignChoices(campaigns) {
   const option = ({ name, finished, verdict }) =>

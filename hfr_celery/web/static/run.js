@@ -62,7 +62,7 @@ function factList(entries) {
 
 function facts(run, job) {
   return factList([
-    ["Its job has", `${job.results} of ${counted(job.runs, "result")}`],
+    ["Its job has", job.runs && `${job.results} of ${counted(job.runs, "result")}`],
     ["Campaign", campaignLink(run.campaign)],
     ["Node", nodeName(run.node)],
     ["Workflow", run.workflow && `${run.workflow} at ${run.ref}`],

@@ -38,7 +38,8 @@ export function runsPath() {
   const valuesOf = (name) => (name === "verdict" ? chosen(name).split(" ") : [chosen(name)]).filter(Boolean);
   const filters = FILTERS.flatMap((name) => valuesOf(name).map((value) => [name, value]));
   const offset = (Math.max(1, parseInt(chosen("page")) || 1) - 1) * PAGE_SIZE;
-  return `runs?${new URLSearchParams([...filters, ...Object.entries({ order: "activity", offset, limit: PAGE_SIZE })])}`;
+  const paging = Object.entries({ order: "activity", offset, limit: PAGE_SIZE });
+  return `runs?${new URLSearchParams([...filters, ...paging])}`;
 }
 
 export function runTable(page, now) {

@@ -46,7 +46,9 @@ export function timeline(answer, width) {
     return [
       h("div", { class: "cut", title: testbeds.join(", ") }, laneName(testbeds)),
       svg("svg", { role: "img", "aria-label": `Use of ${testbeds[0]}`, "data-machine": machine },
-        ticks.map(({ time }) => line(time, "grid")), stretches.map((one) => bar(one, one === chosen)), line(now, "now")),
+        ticks.map(({ time }) => line(time, "grid")),
+        stretches.map((one) => bar(one, one === chosen)),
+        line(now, "now")),
       chosen && h("p", { class: "caption", role: "status" },
         h("strong", {}, heading), h("span", {}, times), chosen.run && runLink(chosen.run, "Open the run")),
     ];

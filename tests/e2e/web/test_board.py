@@ -111,6 +111,9 @@ def test_on_a_phone_what_needs_a_person_comes_first_and_nothing_sticks_out(engin
     expect(alert).to_contain_text("Needs youdispatch is paused", ignore_case=True)
     assert alert.bounding_box()["y"] < page.locator("#summary").bounding_box()["y"]
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+    expect(page.locator("#nodes").get_by_text("Waits for the pause to end")).to_be_visible()
+    hold = page.locator("[data-action=hold]").first.bounding_box()
+    assert min(hold["width"], hold["height"]) >= 44
 
 
 def test_a_refresh_leaves_open_what_the_reader_has_opened(engine, api, page):

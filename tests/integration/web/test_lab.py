@@ -52,3 +52,10 @@ def test_a_paused_node_starts_nothing_until_it_is_resumed(engine, api):
     assert engine.run(1).state == "queued"
     assert api.change("/api/resume").status_code == 204
     engine.reaches("running", 1)
+
+
+def test_an_unreachable_machine_comes_with_a_next_step(engine):
+    engine.lab.machines[0].go_down()
+    alert = engine.start().alert("takes SSH logins")
+    assert alert.needs_person
+    assert f"`hfr testbed hold {TESTBED} --reason TEXT`" in alert.text

@@ -2,6 +2,7 @@
 
 import pytest
 
+from hfr_celery.cli.run_display import state_of
 from hfr_celery.core.blocking import pauses
 from hfr_celery.core.lifecycle import operations, stages
 from hfr_celery.core.lifecycle.offers import offers, revision
@@ -87,6 +88,12 @@ def test_a_run_that_is_under_way_is_not_listed_as_failed_nor_said_to_wait_for_di
     run.current.stages[StageName.BEFORE] = Stage(0, ended_at=1, verdict=Verdict.FAIL)
     assert not Selection(verdicts=[Verdict.FAIL]).matches(run)
     assert waiting.of_active(run, conditions(2, DOWN)).startswith("its tests to end")
+
+
+def test_only_a_run_that_its_pause_holds_back_is_shown_as_paused():
+    runs = [queued(), running()]
+    assert all(operations.set_paused(run, conditions(2), paused=True) for run in runs)
+    assert [state_of(run_view(run, "")) for run in runs] == ["queued (paused)", "running"]
 
 
 def test_a_finished_run_says_why_it_has_not_passed_and_links_to_its_log():

@@ -73,6 +73,13 @@ def test_a_repository_can_be_named_either_way(monkeypatch, account, repo):
     assert Environment.read().repository_url == "http://127.0.0.1/api/repos/fdio/csit"
 
 
+def test_an_empty_file_for_the_redis_url_does_not_mean_a_private_redis(monkeypatch, tmp_path):
+    (tmp_path / "url").write_text("\n")
+    monkeypatch.setenv("HFR_REDIS_URL_FILE", str(tmp_path / "url"))
+    with pytest.raises(InputError, match="url is empty"):
+        Environment.read()
+
+
 def test_a_testbeds_node_comes_from_its_name_or_its_metadata(tmp_path):
     (tmp_path / "lf_2n_icx_testbed1.yaml").write_text(TOPOLOGY)
     (tmp_path / "rack.YML").write_text(TOPOLOGY + "metadata: {node: 3n-icx}\n")

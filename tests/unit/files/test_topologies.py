@@ -50,6 +50,7 @@ def test_a_name_like_csits_gives_the_node(read, name, node):
     ("text", "words"),
     [
         ("node: board\nhost:\n", "'host' is empty"),
+        ("node: board\nhost: h\npassword: #1st\n", "'password' is empty; a value that starts with # needs quotes"),
         ("{node: board, host: 'tester@tg.example'}", "give 'username' and 'port' on lines of their own"),
         ("node: board, radio", "write several nodes as"),
         (CSIT, "has no node: add a line such as `metadata: {node: gpu}`"),
