@@ -16,12 +16,10 @@ from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import recovery
 from hfr_celery.store.connection import Store
-from hfr_celery.tasks import memory
 
 log = logging.getLogger(__name__)
 
 _PATIENCE = 3
-_ON_EVERY_TICK = (Task.TICK, Task.MONITOR, Task.SWEEP)  # one for each role, and none on a hand-over's path
 
 
 @functools.cache
@@ -48,9 +46,6 @@ def hint(task: Task, *, visible: bool = False, one_at_a_time: bool = False) -> C
                     raise
                 log.warning("%s is left to the next tick, as a record cannot be read: %s", task, error)
                 return None
-            finally:
-                if task in _ON_EVERY_TICK:
-                    memory.return_free_pages()
 
         return app.task(name=task.value, ignore_result=True, send_events=visible)(run)
 

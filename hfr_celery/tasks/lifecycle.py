@@ -66,11 +66,13 @@ def _set_log_levels(**_: Any) -> None:
 
 
 @signals.celeryd_after_setup.connect
-def _doubt_redis(**_: Any) -> None:
+def _take_control(**_: Any) -> None:
     """Before it takes any task. Nobody may have seen what became of Redis while no control worker ran."""
+    context = worker_context()
     while _is_control():
         with suppress(RedisError):
-            worker_context().store.doubts.begin()
+            context.store.doubts.begin()
+            context.store.control.set_policy(context.settings.policy)  # its first tick may come after a hand-over
             return
         time.sleep(_REDIS_POLL)
 
@@ -80,7 +82,7 @@ def _is_control() -> bool:
 
 
 @signals.worker_ready.connect
-def _begin(**_: Any) -> None:
+def _begin(sender: Any, **_: Any) -> None:
     context = worker_context()
     if _is_control():
         from hfr_celery.testbeds.watcher import Watcher
@@ -90,6 +92,7 @@ def _begin(**_: Any) -> None:
         watcher.start()
         # It ends the doubt, and beat's next may be a whole interval away.
         context.send(Task.TICK, extra=context.store.control.is_busy("tick"))
+    memory.release_regularly(sender.timer)
 
 
 @signals.worker_shutting_down.connect
