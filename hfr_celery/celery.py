@@ -18,4 +18,5 @@ def send_hint(task: Task, arguments: dict[str, Any]) -> None:
     with _setting_up:  # Celery makes its producer pool on first use, and not in a thread-safe way
         pool = app.producer_pool
     with pool.acquire(block=True) as producer:
-        app.send_task(task.value, kwargs=arguments, queue=task.queue.value, ignore_result=True, producer=producer)
+        shown = {"argsrepr": "()", "kwargsrepr": repr(arguments)}  # Celery's own wording is a quarter of a send's time
+        app.send_task(task.value, (), arguments, queue=task.queue.value, ignore_result=True, producer=producer, **shown)

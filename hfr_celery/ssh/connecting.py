@@ -16,6 +16,7 @@ Connection = asyncssh.SSHClientConnection
 _Settings = asyncssh.SSHClientConnectionOptions  # what ~/.ssh/config makes of a login
 
 LOGIN_TIME = 60  # seconds, unless ConnectTimeout gives more
+_CIPHERS = "^aes256-gcm@openssh.com"  # first, as asyncssh's ChaCha20 takes a fifth of a login's time
 _KEEPALIVE = 10  # seconds between probes of a quiet connection
 _PROXY_LOGINS_AT_ONCE = 8  # a ProxyCommand logs in to its jump host each time, and sshd's MaxStartups is 10
 _JUMP_FAILURE_MEMORY = 2  # seconds in which all hosts behind a jump host share one failure
@@ -71,6 +72,7 @@ class Connector:
         # Settings that are meant for a person's own sessions would change what HFR's commands do.
         options |= {"request_pty": False, "agent_forwarding": False, "x11_forwarding": False}
         options |= {"connect_timeout": None, "login_timeout": 0, "keepalive_interval": _KEEPALIVE}
+        options |= {} if settings.config.get("Ciphers") else {"encryption_algs": _CIPHERS}
         return settings, check, options
 
     async def _jump_host(self, route: str, outer_routes: tuple[str, ...]) -> Connection:

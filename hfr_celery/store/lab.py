@@ -21,6 +21,10 @@ class LabView:
     def layout(self) -> Lab:
         return self.layout_at(self._redis.get(keys.TESTBEDS_REVISION))
 
+    def last_layout(self) -> Lab:
+        """As this process last read it."""
+        return self._cached[1]
+
     def layout_at(self, revision: bytes | None) -> Lab:
         """For a caller that has just read the layout's revision."""
         if revision != self._cached[0]:

@@ -95,7 +95,10 @@ class Tally:
 
     @property
     def overall(self) -> Counter[str]:
-        return sum(self.by_node.values(), Counter())
+        overall: Counter[str] = Counter()
+        for counts in self.by_node.values():
+            overall.update(counts)
+        return +overall
 
     @property
     def total(self) -> int:

@@ -6,7 +6,6 @@ from itertools import islice
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions
-from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.placement import holding, scheduling
 from hfr_celery.core.placement.picking import Picker
@@ -36,7 +35,7 @@ def machines_changed(context: ServiceContext, machines: Collection[str]) -> None
 
 def schedule(context: ServiceContext, node: str) -> None:
     """Start every run that fits in the node's pool."""
-    pool = context.store.lab.layout().pool_of(node)[0]
+    pool = context.store.lab.last_layout().pool_of(node)[0]
     with context.next_turn(f"schedule {pool}") as is_needed:
         unstartable: Counter[int] = Counter()
         while is_needed:
@@ -61,16 +60,16 @@ def has_first_fill(store: Store) -> bool:
 def _pass(context: ServiceContext, node: str) -> bool:
     """Whether another is needed."""
     store = context.store
-    lab = store.lab.layout()
-    nodes = lab.pool_of(node)
+    nodes = store.lab.last_layout().pool_of(node)
     transaction = store.runs.transaction(nodes)
     conditions = store.control.conditions()
-    conditions.policy.quiet_windows = context.settings.policy.quiet_windows  # the stored ones lag until the first tick
+    if conditions.lab.pool_of(node) != nodes:
+        return True
     try:
         slots = conditions.slots_of(node)
         if slots is not None:
             _fill_slots(store, transaction, node, slots, conditions)
-        elif _fill_machines(store, transaction, lab, nodes, conditions) and store.control.once_per("search", 1):
+        elif _fill_machines(store, transaction, nodes, conditions) and store.control.once_per("search", 1):
             context.send(Task.SEARCH)
         changes = transaction.commit()
     except ConflictError:
@@ -87,10 +86,9 @@ def _fill_slots(store: Store, transaction: Transaction, node: str, slots: int, c
     )
 
 
-def _fill_machines(
-    store: Store, transaction: Transaction, lab: Lab, nodes: Sequence[str], conditions: Conditions
-) -> bool:
+def _fill_machines(store: Store, transaction: Transaction, nodes: Sequence[str], conditions: Conditions) -> bool:
     """Returns whether a reservation may be that of a run whose GitHub id is not known yet."""
+    lab = conditions.lab
     # In this order, a job that lands meanwhile is counted twice, which is safe, and never missed.
     under_way = [run for run in transaction.load(store.runs.under_way_on(nodes)) if run.current]
     attempts = [run.attempts[-1] for run in under_way]
@@ -105,9 +103,10 @@ def _fill_machines(
     capacity = scheduling.settle_claims(pool, conditions)
     free = {node: len(list(islice(capacity.unclaimed(node), scheduling.MOST_STARTS))) for node in nodes}
     candidates = candidates_for(store, free, conditions)
-    placed = transaction.load(wished := [candidate.number for candidate in candidates if candidate.is_placed])
-    if len(placed) < len(wished):
-        raise _UnstartableError(min(set(wished) - {run.number for run in placed}))
+    queued = transaction.load(numbers := [candidate.number for candidate in candidates])
+    if len(queued) < len(numbers):
+        raise _UnstartableError(min(set(numbers) - {run.number for run in queued}))
+    placed = [run for run in queued if run.spec.is_placed]
     picker = Picker(lab, pool.is_usable, placed, store.runs.visits(placed) if placed else ())
     scheduling.start_runs(
         capacity,
