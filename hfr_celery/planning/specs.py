@@ -1,7 +1,9 @@
 """Turns one workflow entry into a spec for each combination and repeat."""
 
+import functools
 import itertools
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 from hfr_celery.config.document import Location
 from hfr_celery.config.plan import RunEntry, WorkflowParameters
@@ -25,6 +27,15 @@ _PER_REPEAT = ("Iter0", "Iter1")
 
 def _uses_params(placeholder: Placeholder) -> bool:
     return placeholder.group == "Params" or (placeholder.group is None and placeholder.key in _OF_THE_DESCRIPTOR)
+
+
+class _Expansion(NamedTuple):
+    node: str
+    scope: Scope
+    filled: dict[str, str]
+    late_inputs: dict[str, str]
+    per_repeat_inputs: tuple[str, ...]
+    param_inputs: dict[str, str]
 
 
 class EntrySpecs:
@@ -77,24 +88,14 @@ class EntrySpecs:
         recipe, (gate, needs) = recipe_of(self._program), gates_of(self._batch, self._entry)
         named = tuple(dict.fromkeys(NAME_FIELD.findall(self._program.name_template)))
         assigned, wish = {self._testbed_input: "@{Testbed}"} if self._testbed_input else {}, wish_of(self._entry)
-        expanded: dict[object, tuple[Scope, dict[str, str], dict[str, str]]] = {}
+        expanded = functools.cache(self._expanded)
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
-            found = {key: self._templates[key, text] for key, text in written.items() if (key, text) in self._templates}
-            per_repeat = tuple(key for key in found if any(p.key in _PER_REPEAT and not p.group for p in found[key]))
-            with_params = {
-                key: mask(written[key], self._secrets) for key in found if any(map(_uses_params, found[key]))
-            }
+            # Most combinations of an entry differ only in inputs that have nothing to expand.
+            templated = tuple(filter(self._templates.__contains__, written.items()))
             for repeat in range(params.repeat):
-                node = written.get("node", "")
-                node = expand(node, self._scope("", repeat)) if "node" in found else node
-                # Most combinations of an entry differ only in inputs that have nothing to expand.
-                templated = {key: written[key] for key in found}
-                if (case := (node, repeat, *templated.items())) not in expanded:
-                    scope = self._scope(node, repeat)
-                    expanded[case] = (scope, *self._inputs(templated, found, scope))
-                scope, filled, late = expanded[case]
-                inputs = written | filled if found else written
+                node, scope, filled, late, per_repeat, with_params = expanded(written.get("node", ""), repeat, templated)
+                inputs = written | filled if filled else written
                 name = run_name(self._program.name_template, assigned | inputs, scope)
                 yield Spec(
                     node=node,
@@ -119,6 +120,15 @@ class EntrySpecs:
                     testbed_input=self._testbed_input,
                     wish=wish,
                 )
+
+    def _expanded(self, node: str, repeat: int, templated: tuple[tuple[str, str], ...]) -> _Expansion:
+        """`templated` has the inputs with placeholders, each with its text."""
+        written, found = dict(templated), {key: self._templates[key, text] for key, text in templated}
+        node = expand(node, self._scope("", repeat)) if "node" in found else node
+        scope = self._scope(node, repeat)
+        per_repeat = tuple(key for key in found if any(p.key in _PER_REPEAT and not p.group for p in found[key]))
+        with_params = {key: mask(written[key], self._secrets) for key in found if any(map(_uses_params, found[key]))}
+        return _Expansion(node, scope, *self._inputs(written, found, scope), per_repeat, with_params)
 
     def _scope(self, node: str, repeat: int) -> Scope:
         return Scope(self._variables | run_variables(node, repeat), self._program.params, {})

@@ -41,11 +41,7 @@ class IndexWriter:
         if was and now != was:
             self._unqueued[was[0]].append(after.number)
         if after.attempts or after.strays or (before and before.attempts):
-            self._update_sets(before, after)
-            self._update_attempts(before, after)
-            self._update_visits(before, after)
-        if before and after.attempts:
-            self._update_lessons(before, after)
+            self._update_tried(before, after)
 
     def flush(self) -> None:
         for (key, field), difference in self._counts.items():
@@ -58,6 +54,16 @@ class IndexWriter:
         for campaign in self._campaigns:
             self._pipe.incr(keys.revision(campaign))
         self._pipe.incr(keys.REVISION)
+
+    def _update_tried(self, before: Run | None, after: Run) -> None:
+        if before:
+            self._update_doubtful(before, after)
+            if _work_of(before) == _work_of(after):
+                return
+            self._update_lessons(before, after)
+        self._update_sets(before, after)
+        self._update_attempts(before, after)
+        self._update_visits(before, after)
 
     def _update_sets(self, before: Run | None, after: Run) -> None:
         was, now = _sets_of(before) if before else set(), _sets_of(after)
@@ -87,6 +93,9 @@ class IndexWriter:
                     self._pipe.lrem(key, 1, encode(result))
                 elif result not in was:
                     self._pipe.lpush(key, encode(result)).ltrim(key, 0, REMEMBERED - 1).expire(key, _RESULT_MEMORY)
+
+    def _update_doubtful(self, before: Run, after: Run) -> None:
+        node = after.spec.node
         if after.is_doubtful and not before.is_doubtful and (attempt := after.deciding_attempt):
             self._pipe.zadd(keys.doubtful(node), {after.number: tested_at_most(attempt)})
         elif before.is_doubtful and not after.is_doubtful:
@@ -133,6 +142,11 @@ def _only_waits_on(before: Run, after: Run) -> bool:
         and after.can_start
         and (before.spec.node, before.spec.gate) == (after.spec.node, after.spec.gate)
     )
+
+
+def _work_of(run: Run) -> tuple[object, ...]:
+    """All that its sets, names, visits and lessons follow from."""
+    return (run.state, run.spec, run.attempts, run.strays)
 
 
 def _place_of(run: Run) -> tuple[str, int] | None:

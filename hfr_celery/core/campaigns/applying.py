@@ -81,7 +81,10 @@ def difference(campaign: Campaign, runs: Iterable[Run], order: Order) -> Differe
     missing: list[Wanted] = []
     surplus: list[Run] = []
     for key, planned in _grouped(order.plan, keys.exact).items():
-        same = sorted(have.pop(key, ()), key=_worth)
+        if key not in have:
+            missing += planned
+            continue
+        same = sorted(have.pop(key), key=_worth)
         paired, left = pair(same[: len(planned)], planned)
         pairs += paired
         missing += left

@@ -66,6 +66,8 @@ def gating(item: Run | Wanted) -> Hashable:
 
 def pair(runs: Sequence[Run], plan: Sequence[Wanted]) -> tuple[list[Pair], list[Wanted]]:
     """Gives each of the runs the planned one that changes it least, and returns the planned ones that are left."""
+    if not runs:
+        return [], list(plan)
     if len(runs) == len(plan) == 1:
         return [(runs[0], plan[0])], []
     pairs: list[Pair] = []

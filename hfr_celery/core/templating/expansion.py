@@ -82,7 +82,7 @@ def placeholders(text: str) -> Iterator[Placeholder]:
 
 def expand(value: Any, scope: Scope) -> Any:
     """`value` with every text in it expanded, at any depth. Keys and other types stay as they are."""
-    return map_text(value, lambda text: str(expand_text(text, scope)))
+    return map_text(value, lambda text: str(expand_text(text, scope)) if "@" in text else text)
 
 
 def expand_text(text: str, scope: Scope) -> Expanded:
