@@ -10,7 +10,7 @@ from hfr_celery.exports.reports.sections import sections, summary, title
 from hfr_celery.exports.reports.tables import Cell, Link, Section
 
 # An underscore within a word is no markup, and testbeds' names are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])")
+_MARKUP = re.compile(r"[\\`*\[\]<>|&~$_](?:(?<![^\W_]_)|(?![^\W_]))")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
@@ -48,4 +48,4 @@ def _link(link: Link) -> str:
 
 
 def _text(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", _CONTROL.sub(" ", text))
+    return _MARKUP.sub(lambda match: f"\\{match[0]}", text if text.isprintable() else _CONTROL.sub(" ", text))
