@@ -81,6 +81,7 @@ class Store:
             keys.WATCHER_RENEWAL,
             keys.mutex("tick"),
             keys.mutex("export"),
+            keys.mutex("backup"),
             keys.mutex("archive"),
             keys.mutex("notifications"),
         )

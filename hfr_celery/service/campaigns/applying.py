@@ -13,6 +13,7 @@ from hfr_celery.queues import Task
 from hfr_celery.service.campaigns import keeping
 from hfr_celery.service.commands import admission
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.service.queries.campaigns import (
     CampaignReader,
     LiveCampaign,
@@ -108,6 +109,7 @@ def _carry_out(context: ServiceContext, campaign: Campaign, order: Order, differ
             _add(context, campaign, order, difference)
         except ConflictError:
             difference = None
+    recovery.back_up_change(context)
     context.send(Task.TICK, extra=True)
 
 

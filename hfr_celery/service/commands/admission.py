@@ -114,6 +114,7 @@ def submit(
                 step.commit(request_id, updated, runs, programs, batch.routes)
         except ConflictError:
             continue
+        recovery.back_up_change(context)
         context.send(Task.TICK, extra=True)
         numbers = range(step.next_number + (len(earlier.runs) if earlier else 0), step.next_number + len(runs))
         is_repeat = plan.fingerprint in campaign.plans

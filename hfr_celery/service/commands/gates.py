@@ -4,6 +4,7 @@ from hfr_celery.core.campaigns.gates import Gate
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.service.queries.campaigns import read_campaigns
 
 
@@ -25,5 +26,6 @@ def override(context: ServiceContext, gate_id: str, campaign: str | None) -> Gat
         names = ", ".join(gate.campaign for gate in found)
         raise InputError(f"{len(found)} campaigns have a gate '{gate_id}' ({names}); say which with --campaign")
     context.store.campaigns.override_gate(found[0].campaign, gate_id)
+    recovery.back_up_change(context)
     context.send(Task.TICK, extra=True)
     return context.store.runs.gates()[found[0].campaign, gate_id]

@@ -6,7 +6,7 @@ from hfr_celery.core.model.lab import Lab, Testbed
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import assessing
+from hfr_celery.service.control import assessing, recovery
 
 _TEN_YEARS = 10 * 365 * 24 * 3600
 _LONGEST_REASON, _LONGEST_NAME = 500, 100
@@ -59,6 +59,7 @@ def hold(
             raise InputError(f"the limit of {_MOST_WAITING:,} waiting holds is reached")
 
     store.orders.change_holds(add)
+    recovery.back_up_change(context)
     context.send(Task.SCHEDULE, node=node)
     return order
 
@@ -93,6 +94,7 @@ def end_hold(context: ServiceContext, name: str, since: float | None = None) -> 
         context.store.health_checks.let_in(testbed.machine)  # first, or a tick could hold it again
         assessing.pardon(context.store, testbed.machine)
     if ended := context.store.orders.change_holds(end):
+        recovery.back_up_change(context)
         context.send(Task.SCHEDULE, node=node)
     return ended
 

@@ -14,6 +14,7 @@ from hfr_celery.errors import InputError
 from hfr_celery.queues import Task
 from hfr_celery.service.changes import announce
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.service.queries.campaigns import CampaignReader, read_campaign, read_campaigns, runs_of
 from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError
@@ -190,5 +191,6 @@ def _apply(context: ServiceContext, numbers: Sequence[int], operation: Operation
         applied += done
         start += _CHUNK
     if applied:
+        recovery.back_up_change(context)
         context.send(Task.TICK, extra=True)
     return applied

@@ -15,6 +15,7 @@ from hfr_celery.queues import Task
 from hfr_celery.service.changes import update_blocks
 from hfr_celery.service.commands import operating
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 
 
 class Resumption(Struct):
@@ -27,6 +28,7 @@ class Resumption(Struct):
 def pause(context: ServiceContext, nodes: Sequence[str] = ()) -> None:
     _check_nodes(context, nodes)
     update_blocks(context, partial(pauses.pause, nodes=nodes))
+    recovery.back_up_change(context)
 
 
 def resume(context: ServiceContext, nodes: Sequence[str] = (), scope: str | None = None) -> Resumption:
@@ -37,6 +39,7 @@ def resume(context: ServiceContext, nodes: Sequence[str] = (), scope: str | None
     if scope in (None, pauses.RUNS_SCOPE) and context.store.runs.tally().overall[PAUSED]:
         paused = [run.number for run in operating.select(context, Selection(nodes=nodes)) if run.paused]
         runs = operating.set_paused(context, paused, paused=False)
+    recovery.back_up_change(context)
     context.send(Task.TICK, extra=True)
     done = [*map(_name, ended), *([counted(len(runs), "run")] if runs else [])]
     said = f"Resumed {', '.join(done)}." if done else "There was no such pause to end."

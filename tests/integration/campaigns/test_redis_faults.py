@@ -6,7 +6,7 @@ import pytest
 import redis
 
 from hfr_celery.queues import Task
-from hfr_celery.service.commands import pausing
+from hfr_celery.service.commands import holding, operating, pausing
 from hfr_celery.service.control import recovery
 from hfr_celery.service.queries import health
 from hfr_celery.simulator import Fate
@@ -105,16 +105,35 @@ def test_holds_and_pauses_outlast_an_emptied_redis_and_the_plan_is_not_added_twi
     assert [use.end for use in held.uses] == [None]
 
 
-def test_a_backup_of_a_change_is_ahead_of_a_redis_that_has_lost_only_a_pause(make_engine, client):
+def test_a_pause_outlasts_a_redis_that_has_lost_nothing_else(make_engine, client):
     engine = make_engine()
     recovery.back_up(engine.context)
     roll_back = snapshot(client)
     pausing.pause(engine.context)
-    recovery.back_up_change(engine.context)
 
     roll_back()
 
     engine.start().alert("the operator paused it")
+
+
+def test_a_plan_a_cancel_and_a_hold_are_backed_up_before_any_tick(make_engine, client):
+    engine = make_engine([("2n-icx",), ("3n-icx",)], lab={"fate": Fate.HELD}).start()
+    backup_of(engine)
+    stop_backups(engine)
+    engine.submit(entry(suite=suites(3)))
+    engine.reaches("running")
+    operating.cancel(engine.context, [3])
+    holding.hold(engine.context, "3n-icx", "repairs")
+
+    client.flushall()
+    engine.store.check_format()
+
+    engine.alert("Redis has lost data")
+    wait_until(lambda: [hold.reason for hold in engine.store.orders.holds().values()] == ["repairs"])
+    engine.deliveries, engine.lab.jobs.fate = lambda task: [0], Fate.PASSES
+    engine.job(0).finish()
+    assert [run.conclusion for run in engine.finish()] == ["success", "success", "cancelled"]
+    assert len(engine.lab.jobs) == 2
 
 
 def test_a_change_from_a_folder_that_is_not_the_workers_leaves_no_backup_there(make_engine):
