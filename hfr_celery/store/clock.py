@@ -106,7 +106,7 @@ class _Witness:
         self._redis, self._key = redis, ""
         self._kept: ClockReading | None = None
         with suppress(OSError):
-            self._key = f"{keys.CLOCK}:{_BOOT_ID.read_text().strip()}"
+            self._key = keys.clock_witness(_BOOT_ID.read_text().strip())
 
     def recall(self) -> ClockReading | None:
         self._kept = decode_optional(self._redis.get(self._key), ClockReading) if self._key else None

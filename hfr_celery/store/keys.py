@@ -178,6 +178,11 @@ def due(pool: str) -> str:
     return f"hfr:due:{pool}"
 
 
+def clock_witness(boot_id: str) -> str:
+    """A ClockReading that a process has taken since that boot of its host."""
+    return f"hfr:clock:{boot_id}"
+
+
 def mutex(name: str) -> str:
     return f"hfr:mutex:{name}"
 

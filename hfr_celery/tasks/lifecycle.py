@@ -14,7 +14,7 @@ from hfr_celery.celery import app
 from hfr_celery.config.settings import Settings
 from hfr_celery.errors import HfrError
 from hfr_celery.queues import Queue, Task
-from hfr_celery.service.control import scheduler
+from hfr_celery.service.control import clock_check, scheduler
 from hfr_celery.tasks import memory
 from hfr_celery.tasks.base import worker_context
 
@@ -71,6 +71,7 @@ def _take_control(**_: Any) -> None:
     context = worker_context()
     while _is_control():
         with suppress(RedisError):
+            clock_check.check_after_stop(context)
             context.store.doubts.begin()
             context.store.control.set_policy(context.settings.policy)  # its first tick may come after a hand-over
             return

@@ -26,7 +26,7 @@ def server():
 
 
 def witnesses(server):
-    return server.client.keys(f"{keys.CLOCK}:*")
+    return server.client.keys(keys.clock_witness("*"))
 
 
 @pytest.mark.parametrize("step", [-HOUR, 11 * HOUR])
