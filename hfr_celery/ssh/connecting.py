@@ -92,6 +92,13 @@ class Connector:
             raise SshError(error.cause, f"its jump host {hop} cannot be used: {error}", error.offered_key) from None
 
 
+async def has_forced_command(connection: Connection) -> bool:
+    """Whether the server has said that it runs a command of its own for this key, whatever it is asked."""
+    await connection._make_global_request(b"keepalive@openssh.com")  # it says so before it answers anything
+    check = connection.get_owner()
+    return isinstance(check, KeyCheck) and check.has_forced_command
+
+
 def _jump_login(hop: str) -> Login:
     """From `[user@]host[:port]`."""
     username, _, address = hop.strip().removeprefix("ssh://").rpartition("@")

@@ -38,6 +38,7 @@ class KeyCheck(asyncssh.SSHClient):
         self._authorities = self._known.authorities + self._portless.authorities
         self.refusal: SshError | None = None
         self.was_greeted = False  # the key exchange is over, and the login has begun
+        self.has_forced_command = False
 
     @property
     def known_hosts_option(self) -> tuple[list[asyncssh.SSHKey], ...]:
@@ -53,6 +54,10 @@ class KeyCheck(asyncssh.SSHClient):
 
     def begin_auth(self, username: str) -> None:
         self.was_greeted = True
+
+    def debug_msg_received(self, msg: str, lang: str, always_display: bool) -> None:
+        """OpenSSH tells the options of the key that it has accepted. Before 7.7 it has the second wording."""
+        self.has_forced_command |= "command" in msg.partition(" key options:")[2].split() or "Forced command" in msg
 
     def validate_host_ca_key(self, host: str, addr: str, port: int, key: asyncssh.SSHKey) -> bool:
         return key in self._authorities

@@ -16,6 +16,7 @@ import asyncssh
 from hfr_celery.config.logins import Login
 from hfr_celery.config.settings import LogLevel
 from hfr_celery.core.templating.expansion import Expanded
+from hfr_celery.ssh.connecting import has_forced_command
 from hfr_celery.steps.base import POLL_SECONDS
 from hfr_celery.steps.context import Context
 from hfr_celery.steps.errors import StoppedError
@@ -75,11 +76,13 @@ class _RemoteCommand:
         return task.result()
 
     async def _run_supervised(self) -> bool:
-        """Returns False, with nothing of the command done, if the host has no shell or only one channel."""
+        """Returns False, with nothing of the command done, if the host gives no shell or only one channel."""
         async with logged_in(self._context.job, self._login) as connection:
             supervisor = CommandSupervisor(self._context.job.lease)
             try:
                 async with asyncio.timeout(GREETING_SECONDS):
+                    if await has_forced_command(connection):  # every channel would run it
+                        return False
                     has_posix_login = await supervisor.start(connection)
                     request, given = self._request(supervisor.marker, has_posix_login)
                     process = await connection.create_process(request, encoding=None)

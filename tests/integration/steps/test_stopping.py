@@ -120,3 +120,11 @@ def test_an_unsupervised_command_may_leave_a_service_running(make_sshd, tmp_path
     outcome = Bench(tmp_path).run(over_ssh(make_sshd())(f"({DAEMON} &) | cat", Supervise=False), capture(PID))
     assert not is_gone(outcome.published["found"])
     psutil.Process(int(outcome.published["found"])).kill()
+
+
+def test_the_forced_command_of_a_key_runs_once(make_sshd, tmp_path):
+    sshd, calls = make_sshd(), tmp_path / "calls"
+    keys = sshd.folder / "authorized_keys"
+    keys.write_text(f'command="echo $SSH_ORIGINAL_COMMAND >>{calls}" {keys.read_text()}')
+    assert Bench(tmp_path).run(over_ssh(sshd)("power-cycle")).verdict == "NotSet"
+    assert calls.read_text() == "power-cycle\n"
