@@ -62,15 +62,16 @@ def lose_machine(run: Run, worker: str, how: str, now: float) -> None:
         results.record(run, attempt, Cause.MACHINE_LOST, f"its reservation of {attempt.testbed} {how}", now)
 
 
-def hand_back(run: Run, worker: str, policy: Policy, now: float) -> None:
-    """The worker is being stopped. The steps start over later, and that uses up no re-run."""
+def hand_back(run: Run, worker: str, policy: Policy, now: float, why: str = "its worker was stopped") -> None:
+    """The worker has stopped the steps for no fault of theirs. They start over later, and that uses up no re-run."""
     if not (leased := leased_to(run, worker)):
         return
     attempt, name = leased
     if name is StageName.AFTER:
         attempt.stages[name].worker = ""
+        states.note(run, now, f"its after steps start over: {why}", attempt)
     else:
-        attempt.stop = attempt.stop or Stop(StopKind.SHUTDOWN, "its worker was stopped", rerun=True)
+        attempt.stop = attempt.stop or Stop(StopKind.SHUTDOWN, why, rerun=True)
         states.cancel(run, policy, now, attempt.stop.reason)
 
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.lifecycle import stages, states
+from hfr_celery.core.lifecycle import stages
 from hfr_celery.core.lifecycle.lost_reservations import how_lost, watched_from
 from hfr_celery.core.model.attempts import Attempt, Stage
 from hfr_celery.core.model.policy import Policy
@@ -124,11 +124,11 @@ class _StageRun:
 
     def _report(self, result: Stage, aborted: bool, has_lapsed: bool) -> None:
         def end(run: Run, conditions: Conditions) -> None:
-            if has_lapsed and stages.leased_to(run, self._worker):
-                states.note(run, conditions.now, f"the worker that ran its {self._name} steps was cut off from Redis")
-            # Only steps whose worker never reports may have killed it, and so use up a re-run.
-            if has_lapsed or self._holder.is_shutting_down:
+            if self._holder.is_shutting_down:
                 stages.hand_back(run, self._worker, conditions.policy, conditions.now)
+            elif has_lapsed:  # only steps whose worker never reports may have killed it, and so use up a re-run
+                why = "its worker was cut off from Redis"
+                stages.hand_back(run, self._worker, conditions.policy, conditions.now, why)
             else:
                 stages.ended(run, result, aborted, conditions.policy, conditions.now)
 
