@@ -16,26 +16,26 @@ def add(situation: Situation, run: Run, spoiled: Spoiled) -> None:
     on_machine = situation.streaks.get(machine_scope(spoiled.machine or ""))
     of_job = situation.streaks.get(spoiled.job)
     spoiled.is_explained = bool(on_machine or (of_job and of_job.strikes))
-    for scope in (*brake_scopes(run.spec), *([machine_scope(spoiled.machine)] if spoiled.machine else [])):
+    for scope in (*brake_scopes(run), *([machine_scope(spoiled.machine)] if spoiled.machine else [])):
         streaks.extend(situation.streaks, scope, spoiled)
 
 
 def assign(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
     """Hold or brake what the streaks of this attempt now accuse. Returns the attempts that this excuses."""
-    conditions, spec = situation.conditions, run.spec
+    conditions = situation.conditions
     of_machine = situation.streaks.get(machine_scope(spoiled.machine or ""))
-    if brake := conditions.brake_on(spec):
+    if brake := conditions.brake_on(run):
         if lone_runs.has_waited_in_vain(situation, run, spoiled, brake):
             conditions.lift(brake)
             return []
         if streak := situation.streaks.get(brake.scope):
-            brakes.spoiled_within(situation, brake, spec, streak)
+            brakes.spoiled_within(situation, brake, run, streak)
         if spoiled.machine and of_machine and bad_machines.is_suspect(of_machine):
             trials.steer_away(situation, brake, spoiled.machine, spoiled.node)
         return [spoiled]
-    for kind, scope in reversed(list(zip(BRAKES, brake_scopes(spec), strict=True))):
+    for kind, scope in reversed(list(zip(BRAKES, brake_scopes(run), strict=True))):
         if (streak := situation.streaks.get(scope)) and _accuses(kind, streak):
-            brakes.put_on(situation, kind, spec, streak)
+            brakes.put_on(situation, kind, run, streak)
             return streak.attempts
     excused = []
     if spoiled.machine and of_machine and bad_machines.is_suspect(of_machine):
@@ -46,7 +46,7 @@ def assign(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
 def _wait_if_alone(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
     if not (lone_runs.should_wait(situation, run, spoiled) and (streak := situation.streaks.get(spoiled.job))):
         return []
-    brakes.put_on(situation, BlockKind.JOB_BRAKE, run.spec, streak)
+    brakes.put_on(situation, BlockKind.JOB_BRAKE, run, streak)
     return [] if states.has_re_run(run, situation.conditions.policy) else [spoiled]
 
 
@@ -71,9 +71,9 @@ def _blame_machine(situation: Situation, run: Run, machine: str, streak: Streak)
     is_one_job = len(streak.jobs) == 1 and latest.cause is not None
     if is_alone or (is_one_job and not is_one_run and streak.strikes and not _works_elsewhere(situation, latest)):
         kind = BlockKind.JOB_BRAKE if is_one_job else BlockKind.NODE_BRAKE
-        if not (wider := situation.streaks.get(kind.scope(kind.brake_subject(run.spec)))):
+        if not (wider := situation.streaks.get(kind.scope(kind.brake_subject(run)))):
             return []  # a later run has got further, so the fault has passed
-        brakes.put_on(situation, kind, run.spec, wider)
+        brakes.put_on(situation, kind, run, wider)
         return [*streak.attempts, *wider.attempts]
     bad_machines.take_out(situation, machine, streak)
     return streak.attempts if situation.hold_on(machine) else []
@@ -94,6 +94,6 @@ def _others_on_node(runs: Iterable[Run], run: Run) -> Iterable[Run]:
 def _works_elsewhere(situation: Situation, spoiled: Spoiled) -> bool:
     now = situation.conditions.now
     return spoiled.job not in situation.streaks or any(
-        run.current and brake_scopes(run.spec)[0] == spoiled.job and streaks.outlasts(run, run.current, spoiled, now)
+        run.current and brake_scopes(run)[0] == spoiled.job and streaks.outlasts(run, run.current, spoiled, now)
         for run in situation.under_way()
     )

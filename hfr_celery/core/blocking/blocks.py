@@ -11,6 +11,7 @@ from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.specs import EXPERIMENTS, Spec
+from hfr_celery.core.placement.queues import RunQueue
 
 
 class BlockKind(StrEnum):
@@ -43,11 +44,12 @@ class BlockKind(StrEnum):
         """The key under which a block is kept. There is at most one for each kind and subject."""
         return f"{self}:{subject}" if subject else self.value
 
-    def brake_subject(self, spec: Spec) -> str:
+    def brake_subject(self, run: Run) -> str:
         """That of a narrower brake begins with that of each wider one."""
+        spec = run.spec
         if self is BlockKind.JOB_BRAKE:
-            return f"{BlockKind.NODE_BRAKE.brake_subject(spec)} {_job_digest(spec)}"
-        return _wide_subject(spec.workflow_ref, spec.node if self is BlockKind.NODE_BRAKE else None)
+            return f"{BlockKind.NODE_BRAKE.brake_subject(run)} {_job_digest(spec)}"
+        return _wide_subject(run.campaign, spec.workflow_ref, spec.node if self is BlockKind.NODE_BRAKE else None)
 
 
 _STOPPING_REQUESTS = (BlockKind.RATE_LIMIT, BlockKind.OUTAGE, BlockKind.ACCESS)
@@ -55,12 +57,13 @@ _STOPPING_DISPATCHES = (*_STOPPING_REQUESTS, BlockKind.UNFIT_REDIS, BlockKind.DO
 BRAKES = (BlockKind.JOB_BRAKE, BlockKind.NODE_BRAKE, BlockKind.WORKFLOW_BRAKE)  # from the narrowest
 
 
-def brake_scopes(spec: Spec) -> list[str]:
-    return [kind.scope(kind.brake_subject(spec)) for kind in BRAKES]
+def brake_scopes(run: Run) -> list[str]:
+    return [kind.scope(kind.brake_subject(run)) for kind in BRAKES]
 
 
-def _wide_subject(workflow_ref: str, node: str | None) -> str:
-    return (workflow_ref or "experiments") + ("" if node is None else f" {node}")
+def _wide_subject(campaign: str, workflow_ref: str, node: str | None) -> str:
+    """Each campaign tests its own build, so the runs of one prove nothing about another's."""
+    return (workflow_ref or "experiments") + (campaign and f" in {campaign}") + ("" if node is None else f" {node}")
 
 
 def _job_digest(spec: Spec) -> str:
@@ -75,6 +78,7 @@ class Block(Record):
     strikes: int = 0  # how many tries in a row have met its cause
     subject: str = ""
     node: str | None = None  # to which a brake is confined
+    campaign: str = ""  # whose runs a brake covers
     trial_at: float = 0.0  # when a brake may let the next run through
     trial: int | None = None  # the run that it lets through
     spared: tuple[str, ...] = ()  # the nodes that have been resumed under a pause of all
@@ -144,18 +148,19 @@ class Conditions:
     def brakes(self) -> list[Block]:
         return [block for block in self.blocks.values() if block.kind in BRAKES]
 
-    def brake_on(self, spec: Spec) -> Block | None:
+    def brake_on(self, run: Run) -> Block | None:
         """At most one brake covers a run."""
-        return next(filter(None, map(self.blocks.get, brake_scopes(spec))), None) if self.brakes else None
+        return next(filter(None, map(self.blocks.get, brake_scopes(run))), None) if self.brakes else None
 
-    def brakes_all(self, node: str, workflow_ref: str) -> Block | None:
-        """The brake that covers every run of this node and workflow."""
-        on_node = self.block_of(BlockKind.NODE_BRAKE, _wide_subject(workflow_ref, node))
-        return on_node or self.block_of(BlockKind.WORKFLOW_BRAKE, _wide_subject(workflow_ref, None))
+    def brakes_all(self, queue: RunQueue) -> Block | None:
+        """The brake that covers every run of this queue."""
+        campaign, workflow_ref = queue.campaign, queue.workflow_ref
+        on_node = self.block_of(BlockKind.NODE_BRAKE, _wide_subject(campaign, workflow_ref, queue.node))
+        return on_node or self.block_of(BlockKind.WORKFLOW_BRAKE, _wide_subject(campaign, workflow_ref, None))
 
     def run_block(self, run: Run) -> Block | None:
         """Why this run may not start."""
-        brake = self.brake_on(run.spec)
+        brake = self.brake_on(run)
         is_trial = brake and brake.trial == run.number and not run.needs_assessment
         return self.start_block(run.spec.node, run.spec.workflow_ref) or (None if is_trial else brake)
 

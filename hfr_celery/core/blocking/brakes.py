@@ -10,16 +10,15 @@ from hfr_celery.core.blocking.streaks import Spoiled, Streak
 from hfr_celery.core.lifecycle.results import OUTLASTING
 from hfr_celery.core.lifecycle.timing import began_testing_at
 from hfr_celery.core.model.runs import Run, State
-from hfr_celery.core.model.specs import Spec
 
 _LINKS = 3
 
 
-def put_on(situation: Situation, kind: BlockKind, spec: Spec, streak: Streak) -> None:
+def put_on(situation: Situation, kind: BlockKind, run: Run, streak: Streak) -> None:
     """The new brake takes the place of any narrower ones within it."""
     conditions = situation.conditions
-    brake = Block(kind, _reason(kind, spec, streak), conditions.now, subject=kind.brake_subject(spec))
-    brake.node = None if kind is BlockKind.WORKFLOW_BRAKE else spec.node
+    brake = Block(kind, _reason(kind, run, streak), conditions.now, subject=kind.brake_subject(run))
+    brake.campaign, brake.node = run.campaign, None if kind is BlockKind.WORKFLOW_BRAKE else run.spec.node
     brake.trial_at = conditions.now + trials.wait_after(conditions, 0)
     for narrower in conditions.brakes:
         if narrower.subject.startswith(f"{brake.subject} "):
@@ -28,13 +27,13 @@ def put_on(situation: Situation, kind: BlockKind, spec: Spec, streak: Streak) ->
     streak.strikes += 1
 
 
-def spoiled_within(situation: Situation, brake: Block, spec: Spec, streak: Streak) -> None:
+def spoiled_within(situation: Situation, brake: Block, run: Run, streak: Streak) -> None:
     """The streak of a brake that is on has grown, by its trial or by a run that had already started."""
     conditions, latest = situation.conditions, streak.attempts[-1]
-    changes: dict[str, object] = {"reason": _reason(brake.kind, spec, streak)}
+    changes: dict[str, object] = {"reason": _reason(brake.kind, run, streak)}
     if latest.run == brake.trial and latest.cause is not None:
         # A trial that outlasts its wait would be followed by the next at once, and keep the machine from other runs.
-        wait_from = conditions.now if trials.has_other_work(situation, spec.node) else latest.started_at
+        wait_from = conditions.now if trials.has_other_work(situation, run.spec.node) else latest.started_at
         trial_at = wait_from + trials.wait_after(conditions, brake.strikes + 1)
         changes |= {"trial": None, "trial_at": trial_at, "strikes": brake.strikes + 1}
     conditions.change_block(brake, **changes)
@@ -45,9 +44,7 @@ def tend(situation: Situation, earlier: dict[str, list[Spoiled]]) -> None:
     conditions = situation.conditions
     for brake in conditions.brakes:
         streak = situation.streaks.get(brake.scope)
-        within = [
-            run for run in (*situation.under_way(), *situation.waiting()) if brake.scope in brake_scopes(run.spec)
-        ]
+        within = [run for run in (*situation.under_way(), *situation.waiting()) if brake.scope in brake_scopes(run)]
         if streak and not within and not any(map(_is_unfinished, map(situation.run, streak.runs))):
             del situation.streaks[brake.scope]  # its runs were cancelled
             conditions.lift(brake)
@@ -72,7 +69,8 @@ def _is_unfinished(run: Run | None) -> bool:
     return run is not None and (run.state is not State.FINISHED or run.is_active)
 
 
-def _reason(kind: BlockKind, spec: Spec, streak: Streak) -> str:
+def _reason(kind: BlockKind, run: Run, streak: Streak) -> str:
+    spec, in_campaign = run.spec, run.campaign and f" in {run.campaign}"
     work, node = spec.workflow_ref or "experiments", phrases.node_name(spec.node)
     affected = {
         BlockKind.JOB_BRAKE: f"the job {spec.name} on {node}",
@@ -81,7 +79,7 @@ def _reason(kind: BlockKind, spec: Spec, streak: Streak) -> str:
     latest = [f"run {each.run}: {each.reason} {each.url}".strip() for each in streak.attempts[-_LINKS:]]
     return "\n".join(
         [
-            f"attempts in a row have had no result, so HFR holds back {affected.get(kind, work)}.",
+            f"attempts in a row have had no result, so HFR holds back {affected.get(kind, work)}{in_campaign}.",
             *latest,
             "HFR tries one run at a time, and goes on by itself when one survives; `hfr resume` does so at once",
         ]

@@ -38,6 +38,6 @@ def _is_latest(run: Run, spoiled: Spoiled) -> bool:
 
 def _others_got_further(situation: Situation, run: Run) -> bool:
     """Since its last failure but one. Such a run has taken that failure out of the workflow's streak."""
-    of_workflow = situation.streaks.get(brake_scopes(run.spec)[-1], Streak())
+    of_workflow = situation.streaks.get(brake_scopes(run)[-1], Streak())
     undisputed = {spoiled.hfr_id for spoiled in of_workflow.attempts}
     return any(attempt.no_result and attempt.hfr_id not in undisputed for attempt in run.attempts[-2:])

@@ -59,7 +59,7 @@ def _of_queued(workload: Workload, conditions: Conditions) -> Iterator[tuple[str
         node, block = queue.node, conditions.start_block(queue.node, queue.workflow_ref)
         if (block and block.kind is BlockKind.PAUSE) or busy.intersection(lab.pool_of(node)):
             continue
-        block = block or conditions.brakes_all(node, queue.workflow_ref)
+        block = block or conditions.brakes_all(queue)
         names = lab.machines_of(node)
         machines = [workload.machines[name] for name in names if name not in workload.held]
         free = [machine.is_free for machine in machines]

@@ -72,7 +72,7 @@ def extend(streaks: Streaks, scope: str, spoiled: Spoiled) -> None:
 def end_streaks(streaks: Streaks, witnesses: Iterable[tuple[Run, Attempt]], now: float) -> None:
     """Drop what has been disproved by these attempts, each of which is under way or has a result."""
     for run, attempt in witnesses if streaks else ():
-        for scope in brake_scopes(run.spec):
+        for scope in brake_scopes(run):
             if streak := streaks.get(scope):
                 streak.attempts = [
                     spoiled

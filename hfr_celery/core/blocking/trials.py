@@ -23,8 +23,11 @@ def wait_after(conditions: Conditions, failed_trials: int) -> float:
 def is_due(situation: Situation, brake: Block, streak: Streak, within: Sequence[Run]) -> bool:
     """`within` are the runs that the brake covers."""
     under_way, now = [run for run in within if run.current], situation.conditions.now
-    if under_way and streak.attempts[-1].cause in (Cause.DISPLACED, None):
-        return False  # another run would cancel those, or wait beside them
+    cause, workflows = streak.attempts[-1].cause, {run.spec.workflow_ref for run in within}
+    if cause is Cause.DISPLACED and any(run.spec.workflow_ref in workflows for run in situation.under_way()):
+        return False  # another run would cancel those, whatever their campaign
+    if cause is None and under_way:
+        return False  # another run would wait beside them for a machine
     for run in under_way:
         is_stuck = run.state is State.STARTED and now - run.attempts[-1].started_at > _LONGEST_WAY_TO_A_TESTBED
         if run.number == brake.trial and not is_stuck:
@@ -37,15 +40,14 @@ def choose(situation: Situation, brake: Block, streak: Streak, within: Sequence[
     nodes = Counter(spoiled.node for spoiled in streak.attempts)
     jobs = Counter(spoiled.job for spoiled in streak.attempts)
     spoiled_runs = streak.runs
-    campaigns = Counter(run.campaign for run in within if run.number in spoiled_runs)
     queued = [run for run in within if run.can_start]
     its_nodes = {run.spec.node for run in queued}
     _avoid_bad_machines(situation, brake, sorted(its_nodes))
     lacks_machine = {node: bool(situation.machines(node)) and not _free(situation, node) for node in its_nodes}
 
     def order(run: Run) -> tuple[int, ...]:
-        node, job = run.spec.node, brake_scopes(run.spec)[0]
-        return lacks_machine[node], nodes[node], campaigns[run.campaign], jobs[job], run.number in spoiled_runs
+        node, job = run.spec.node, brake_scopes(run)[0]
+        return lacks_machine[node], nodes[node], jobs[job], run.number in spoiled_runs
 
     return min(queued, key=order).number if queued else None
 
@@ -62,7 +64,7 @@ def steer_away(situation: Situation, brake: Block, machine: str, node: str) -> N
 
 def has_other_work(situation: Situation, node: str) -> bool:
     """Whether runs that no brake covers are waiting for the node."""
-    return any(run.spec.node == node and not situation.conditions.brake_on(run.spec) for run in situation.waiting())
+    return any(run.spec.node == node and not situation.conditions.brake_on(run) for run in situation.waiting())
 
 
 def _avoid_bad_machines(situation: Situation, brake: Block, nodes: Sequence[str]) -> None:

@@ -1,13 +1,14 @@
 """What a forecast takes for granted, in phrases that follow "assuming that"."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from hfr_celery.core.blocking.blocks import BRAKES, Block, BlockKind
+from hfr_celery.core.blocking.blocks import Block, BlockKind
 from hfr_celery.core.forecast.facts import Facts
 from hfr_celery.core.forecast.margins import Duration
 from hfr_celery.core.forecast.prospects import Prospect
 from hfr_celery.core.forecast.remaining import Remaining
 from hfr_celery.core.phrases import counted, node_name, span
+from hfr_celery.core.placement.queues import RunQueue
 
 _OVERDUE = 1.5  # times a run's usual duration
 _RUNS_NAMED = 3
@@ -33,7 +34,7 @@ def of_dispatching(facts: Facts, runs: Sequence[Remaining]) -> Iterator[str]:
     conditions, queues = facts.conditions, {run.queue for run in runs if not run.progress}
     if any(conditions.start_block(queue.node, queue.workflow_ref) for queue in queues):
         yield "the pause in dispatching ends at once"
-    for place in sorted({_place(brake) for brake in brakes_on(facts, {queue.node for queue in queues})}):
+    for place in sorted({_place(brake) for brake in brakes_on(facts, queues)}):
         yield f"the brake on {place} ends at once"
 
 
@@ -54,9 +55,9 @@ def of_runs(facts: Facts, runs: Sequence[Remaining], durations: Mapping[int, Dur
         yield from overdue if len(overdue) <= _RUNS_NAMED else [f"{len(overdue)} runs that are long overdue end soon"]
 
 
-def brakes_on(facts: Facts, nodes: set[str]) -> list[Block]:
-    blocks = facts.conditions.blocks.values()
-    return [block for block in blocks if block.kind in BRAKES and nodes and block.node in (None, *nodes)]
+def brakes_on(facts: Facts, queues: Iterable[RunQueue]) -> list[Block]:
+    places = {(queue.campaign, node) for queue in queues for node in (queue.node, None)}
+    return [brake for brake in facts.conditions.brakes if (brake.campaign, brake.node) in places]
 
 
 def _place(brake: Block) -> str:

@@ -125,9 +125,9 @@ class _Forecaster:
         return outset
 
     def _sum_up(self, runs: Sequence[Remaining], campaign: Campaign | None) -> CampaignForecast:
-        by_node: dict[str, list[int]] = defaultdict(list)
+        by_node: dict[str, list[Remaining]] = defaultdict(list)
         for run in runs:
-            by_node[run.queue.node].append(run.candidate.number)
+            by_node[run.queue.node].append(run)
         needed = {(queue.campaign, gate_id) for queue in {run.queue for run in runs} for gate_id in queue.needs}
         assumed = (
             *assumptions.of_dispatching(self._facts, runs),
@@ -136,7 +136,7 @@ class _Forecaster:
         )
         return CampaignForecast(
             self._now,
-            [self._of_node(node, numbers) for node, numbers in sorted(by_node.items())],
+            [self._of_node(node, its_runs) for node, its_runs in sorted(by_node.items())],
             campaign.deadline if campaign else None,
             list(assumed) if runs else [],
             campaign.finished_at if campaign else None,
@@ -144,7 +144,8 @@ class _Forecaster:
             sum(run.is_paused for run in runs),
         )
 
-    def _of_node(self, node: str, numbers: Sequence[int]) -> NodeForecast:
+    def _of_node(self, node: str, runs: Sequence[Remaining]) -> NodeForecast:
+        numbers = [run.candidate.number for run in runs]
         unknown = sum(self._durations[number] is None for number in numbers)
         ends = [booking.end for number in numbers if (booking := self._expected.bookings.get(number))]
         end = max(ends) if ends and unknown < len(numbers) else None
@@ -159,7 +160,8 @@ class _Forecaster:
         if forecast.finish_at is not None:
             ranges = [self._range(course, numbers) for course in (self._expected, self._hopeful, self._gloomy)]
             # A brake is as likely as not to stay on for as long again.
-            braked = max((self._now - brake.since for brake in assumptions.brakes_on(self._facts, {node})), default=0)
+            brakes = assumptions.brakes_on(self._facts, (run.queue for run in runs))
+            braked = max((self._now - brake.since for brake in brakes), default=0)
             forecast.earliest = min(found[0] for found in ranges if found)
             forecast.latest = max(found[1] for found in ranges if found) + braked
         return forecast

@@ -136,5 +136,5 @@ def _given_back(situation: Situation, run: Run, fresh: Sequence[tuple[str, Resul
 
 def _spoiled(run: Run, attempt: Attempt, reason: str) -> Spoiled:
     url = (attempt.github and attempt.github.html_url) or ""
-    job = brake_scopes(run.spec)[0]
+    job = brake_scopes(run)[0]
     return Spoiled(run.number, attempt.hfr_id, run.spec.node, job, None, attempt.started_at, 0.0, None, reason, url)

@@ -74,7 +74,7 @@ def found(run: Run, attempt: Attempt, conditions: Conditions, made: WorkflowRun)
         failures.run_was_seen(conditions)
     # Nothing happens to a run in its first moments, and a read that shows a change costs quota.
     attempt.read_after = 0.0 if made.status else conditions.now + conditions.policy.tick_interval / 2
-    if conditions.brake_on(run.spec):
+    if conditions.brake_on(run):
         actions.hurry(attempt, conditions.now)  # a brake waits to learn how its trial fares
     if attempt is not run.current:
         _turned_up(run, attempt, made, conditions.now)

@@ -49,13 +49,11 @@ def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Condi
         run for run in store.runs.each([b.trial for b in conditions.brakes if b.trial]) if queue_of(run) in wanted
     ]
     found = [Candidate(-inf, r.number, r.spec.node, r.spec.is_placed) for r in trials if _may_start(r, conditions)]
-    depths = {
-        queue: count for queue, count in wanted.items() if not conditions.brakes_all(queue.node, queue.workflow_ref)
-    }
+    depths = {queue: count for queue, count in wanted.items() if not conditions.brakes_all(queue)}
     while True:
         heads = store.runs.heads(depths)
         runs = list(store.runs.each([candidate.number for candidate in heads]))
-        unbraked = [run for run in runs if not conditions.brake_on(run.spec)]
+        unbraked = [run for run in runs if not conditions.brake_on(run)]
         loaded, usable = Counter(map(queue_of, runs)), Counter(map(queue_of, unbraked))
         if not (
             short := [

@@ -50,7 +50,7 @@ def of_node(
     unblocked = [q for q in closed if not closed[q] and not conditions.start_block(node, q.workflow_ref)]
     if not unblocked:
         return "the pause to end"
-    if all(conditions.brakes_all(node, queue.workflow_ref) for queue in unblocked):
+    if all(conditions.brakes_all(queue) for queue in unblocked):
         return "a trial run to survive"
     return _free_machine(node, testbeds, conditions)
 

@@ -28,11 +28,13 @@ PACE = Pace(MINUTE, (120, 240), (3 * HOUR, 4 * HOUR), 10 * MINUTE, 180, (60, 120
 class Release:
     """`lab` has a node's name for each machine, and `suites` a node's and a suite's for each run."""
 
-    def __init__(self, lab, suites, fate=lambda run: "success", policy=None, **spec):
+    def __init__(self, lab, suites, fate=lambda run: "success", policy=None, campaign_of=None, **spec):
         testbeds = [Bed(f"{node}{port}", node, "lab", port) for port, node in enumerate(lab)]
         self.world = World(random.Random(1), Lab(testbeds), set(), PACE)
         specs = [Spec(suite[0], "perf", "perf", "master", {"suite": suite}, **spec) for suite in suites]
         runs = [Run(number, spec, 5) for number, spec in enumerate(specs)]
+        for run in runs if campaign_of else ():
+            run.campaign = campaign_of(run)
         self.fate, self.takes = fate, lambda run: None
         self.manager = Manager(self.world, policy or Policy(tick_interval=MINUTE), runs, self._make_job)
         self.memory, self.runs = self.manager.memory, runs
@@ -157,6 +159,30 @@ def test_a_build_that_is_broken_from_the_start_is_found_out_once_one_run_has_tes
     learned = [result.tested for run in release.runs for result in release.memory.learned[job_of(run.spec)]]
     assert len(learned) == 16
     assert min(learned) >= 3 * HOUR
+
+
+def odd_or_even(run):
+    return "odd" if run.number % 2 else "even"
+
+
+def test_a_campaigns_broken_build_loses_it_no_run_and_holds_up_no_other_campaign():
+    def fate(run):
+        return "lost runners" if run.campaign == "odd" and HOUR < release.world.now < 14 * HOUR else "success"
+
+    release = Release("aaa", suites("a", 24), fate, campaign_of=odd_or_even)
+    release.play(hours=10)
+    assert [brake.campaign for brake in release.memory.conditions().brakes] == ["odd"]
+    assert [run.campaign for run in release.runs if run.state is State.RUNNING] == ["even"] * 3
+    release.play().assert_each_run_has_one_result()
+
+
+@pytest.mark.parametrize("fault", ["broken builds", "missing builds"])
+def test_a_fault_that_two_campaigns_share_brakes_both(fault):
+    release = Release("aaa", suites("a", 12), campaign_of=odd_or_even).play(hours=1)
+    release.world.until[fault] = 10 * HOUR
+    assert {brake.campaign for brake in release.play(hours=8).memory.conditions().brakes} == {"odd", "even"}
+    assert sum(run.state is State.RUNNING for run in release.play(hours=2).runs) == 3
+    release.play().assert_each_run_has_one_result()
 
 
 def test_a_broken_job_is_paused_alone():
@@ -336,14 +362,14 @@ def test_an_unknown_time_limit_is_recognised_when_it_strikes_again():
 
 
 @pytest.mark.usefixtures("without_annotations")
-@pytest.mark.parametrize("count", [5, 6])
-def test_runs_that_were_braked_for_cancelling_each_other_are_repeated_to_the_last(count):
+@pytest.mark.parametrize(("count", "campaign_of"), [(5, None), (6, None), (12, odd_or_even)])
+def test_runs_that_were_braked_for_cancelling_each_other_are_repeated_to_the_last(count, campaign_of):
     def cancel_the_others(run):
         for job in list(release.world.live):
             release.world.cancel(job, force=True)
         return "success"
 
-    release = Release("aa", suites("a", count), cancel_the_others)
+    release = Release("aa", suites("a", count), cancel_the_others, campaign_of=campaign_of)
     release.play().assert_each_run_has_one_result()
     assert release.brakes
 
