@@ -4,9 +4,7 @@ from datetime import UTC, datetime
 
 from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 from hfr_celery.core.model.holds import Hold, HoldPhase
-from hfr_celery.core.phrases import counted as counted
-from hfr_celery.core.phrases import node_name as node_name
-from hfr_celery.core.phrases import span as span
+from hfr_celery.core.phrases import counted, node_name, span
 
 
 def clock(seconds: float) -> str:

@@ -11,6 +11,7 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import confirm, plain, print_json, print_lines, say, warn
+from hfr_celery.core.phrases import counted
 
 if TYPE_CHECKING:
     from hfr_celery.core.campaigns.applying import Edit
@@ -117,9 +118,9 @@ def _lines(seen: "Preview") -> Iterator[str]:
     if (old := before.deadline if before else None) != after.deadline:
         yield f"Deadline: {' -> '.join(wording.moment(time) if time else 'none' for time in (old, after.deadline))}"
     if difference.standing_in:
-        yield f"Standing with the old values: {wording.counted(difference.standing_in, 'run')}"
+        yield f"Standing with the old values: {counted(difference.standing_in, 'run')}"
     if difference.unplanned:
-        yield f"Finished or under way, so counted although not planned: {wording.counted(difference.unplanned, 'run')}"
+        yield f"Finished or under way, so counted although not planned: {counted(difference.unplanned, 'run')}"
 
 
 def _edits(seen: "Preview", kind: str) -> list["Edit"]:
@@ -141,7 +142,7 @@ def _listed(heading: str, specs: Sequence["Spec"], notes: Iterable[str] = ()) ->
 
     if not specs:
         return
-    yield f"{heading}: {wording.counted(len(specs), 'run')}"
+    yield f"{heading}: {counted(len(specs), 'run')}"
     notes = iter(notes)
     alike = Counter((spec.name, label(unnamed_inputs(spec)), next(notes, "")) for spec in specs[:_LOOKED_AT])
     shown = alike.most_common(_LISTED)

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from redis import RedisError
 
-from hfr_celery import wording
 from hfr_celery.cli import display
 from hfr_celery.cli.output import confirm, print_lines, say, warn
 from hfr_celery.cli.progress import progress
@@ -23,6 +22,7 @@ from hfr_celery.core.campaigns import admitting
 from hfr_celery.core.campaigns.admitting import Start
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.runs import State
+from hfr_celery.core.phrases import counted
 from hfr_celery.errors import HfrError, InputError
 from hfr_celery.local.supervisor import Supervisor
 from hfr_celery.planning.batch import Batch
@@ -125,7 +125,7 @@ def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> str:
     )
     if reader and start is Start.RESUME:
         keeping.load(context, name := reader.campaign.name)
-        left = f"Resuming the campaign: {wording.counted(unfinished, 'unfinished run')} of {name}."
+        left = f"Resuming the campaign: {counted(unfinished, 'unfinished run')} of {name}."
         say(
             f"The campaign {name} has finished already; `hfr run --new` starts it over."
             if reader.campaign.is_over
@@ -145,7 +145,7 @@ def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> str:
 
 
 def _refusal(campaign: Campaign, unfinished: int, start: Start) -> str:
-    name, left = campaign.name, wording.counted(unfinished, "unfinished run") if unfinished else "the results"
+    name, left = campaign.name, counted(unfinished, "unfinished run") if unfinished else "the results"
     if start is Start.REFUSE_EDITED:
         what = f"the plan's deadline, priorities, gates or estimates have changed since the campaign {name} got it.\n"
         others = ""
@@ -164,7 +164,7 @@ def _end(supervisor: Supervisor, reader: CampaignReader, yes: bool) -> None:
     if reader.campaign.is_over:
         return
     if left := [run for run in reader.runs() if run.is_active or run.state is not State.FINISHED]:
-        runs, under_way = wording.counted(len(left), "unfinished run"), sum(run.is_active for run in left)
+        runs, under_way = counted(len(left), "unfinished run"), sum(run.is_active for run in left)
         confirm([f"This cancels the campaign's {runs}, {under_way} of them under way ({name})."], yes)
 
     def has_ended() -> bool:

@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from hfr_celery import wording
 from hfr_celery.core.findings.comparison import DurationMove
 from hfr_celery.core.findings.judging import Finding
 from hfr_celery.core.findings.rows import FindingChange, Group
 from hfr_celery.core.findings.sign_off import Gap, Lack
 from hfr_celery.core.findings.waivers import Excuses, Waiver
+from hfr_celery.core.phrases import counted, span
 
 _HEADLINE = 160
 _FINDINGS = {
@@ -28,7 +28,7 @@ _LACKS = {
 
 def findings(counts: Counter[Finding]) -> str:
     parts = [f"{counts[kind]:,} {words[counts[kind] != 1]}" for kind, words in _FINDINGS.items() if counts[kind]]
-    return f"{wording.counted(counts.total(), 'test')}: {', '.join(parts)}." if parts else "No test has been read."
+    return f"{counted(counts.total(), 'test')}: {', '.join(parts)}." if parts else "No test has been read."
 
 
 def changes(counts: Counter[FindingChange]) -> str:
@@ -37,7 +37,7 @@ def changes(counts: Counter[FindingChange]) -> str:
 
 def lacks(gaps: Sequence[Gap]) -> list[str]:
     counts = Counter(gap.lack for gap in gaps)
-    return [f"{wording.counted(counts[lack], 'run')} {words}" for lack, words in _LACKS.items() if counts[lack]]
+    return [f"{counted(counts[lack], 'run')} {words}" for lack, words in _LACKS.items() if counts[lack]]
 
 
 def cause(group: Group) -> str:
@@ -58,7 +58,7 @@ def job(label: str, node: str) -> str:
 
 def duration(move: DurationMove) -> str:
     share = move.new_seconds / move.old_seconds - 1
-    return f"{wording.span(move.old_seconds)} to {wording.span(move.new_seconds)} ({share:+.0%})"
+    return f"{span(move.old_seconds)} to {span(move.new_seconds)} ({share:+.0%})"
 
 
 def idle_waivers(excuses: Excuses) -> Iterator[str]:

@@ -94,7 +94,9 @@ class EntrySpecs:
             # Most combinations of an entry differ only in inputs that have nothing to expand.
             templated = tuple(filter(self._templates.__contains__, written.items()))
             for repeat in range(params.repeat):
-                node, scope, filled, late, per_repeat, with_params = expanded(written.get("node", ""), repeat, templated)
+                node, scope, filled, late, per_repeat, with_params = expanded(
+                    written.get("node", ""), repeat, templated
+                )
                 inputs = written | filled if filled else written
                 name = run_name(self._program.name_template, assigned | inputs, scope)
                 yield Spec(

@@ -2,15 +2,15 @@
 
 from datetime import UTC, datetime
 
-from hfr_celery import wording
 from hfr_celery.core.model.holds import Hold
+from hfr_celery.core.phrases import span
 
 
 def of_hold(hold: Hold) -> str:
     if hold.until is not None:
         lasting = f"until {datetime.fromtimestamp(hold.until, UTC):%Y-%m-%d %H:%M} UTC"
     else:
-        lasting = f"for {wording.span(hold.seconds)}" if hold.seconds else "until it is released"
+        lasting = f"for {span(hold.seconds)}" if hold.seconds else "until it is released"
     if not hold.is_persons:
         return f"Held by HFR itself, {lasting}: {hold.reason}\nTo work on this machine, use `hfr testbed hold`."
     return (

@@ -10,6 +10,7 @@ from hfr_celery.core.findings.rows import Group, Row, grouped
 from hfr_celery.core.findings.sign_off import Gap, Lack, SignOff
 from hfr_celery.core.findings.waivers import Waiver
 from hfr_celery.core.model.jobs import Job
+from hfr_celery.core.phrases import counted, node_name
 from hfr_celery.exports import phrases
 from hfr_celery.exports.reports.content import Aside, Report
 from hfr_celery.exports.reports.tables import Cell, Section, link
@@ -47,7 +48,7 @@ def _decision(signed: SignOff) -> tuple[str, str]:
         excused = signed.known or signed.gaps
         return "Ready to sign", "Nothing unexcused is left." if excused else "It is complete, and nothing has failed."
     counts = {"failing test": signed.unexcused_failures, "flaky test": signed.unexcused_flaky}
-    left = [wording.counted(count, noun) for noun, count in counts.items() if count]
+    left = [counted(count, noun) for noun, count in counts.items() if count]
     told = "; ".join([*left, *phrases.lacks(signed.unexcused_gaps)])
     return "Not ready to sign", f"Unexcused: {told}." if signed.excuses else f"{told}."
 
@@ -62,12 +63,10 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     end = wording.moment(campaign.finished_at) if campaign.finished_at else "not finished"
     yield "Time", f"{wording.moment(campaign.started_at)} to {end}"
     missing = [gap for gap in signed.gaps if gap.lack is not Lack.UNEXPLAINED]
-    whole = f"Yes: {wording.counted(signed.runs, 'run')}, each with its result"
+    whole = f"Yes: {counted(signed.runs, 'run')}, each with its result"
     yield "Complete", f"No: of {signed.runs:,} planned, {', '.join(phrases.lacks(missing))}" if missing else whole
     if against := signed.against:
-        moved = f"; the duration of {wording.counted(len(against.durations), 'job')} has moved" * bool(
-            against.durations
-        )
+        moved = f"; the duration of {counted(len(against.durations), 'job')} has moved" * bool(against.durations)
         yield f"Against {against.campaign}", f"Tests: {phrases.changes(against.changes)}{moved}"
     if excuses := signed.excuses:
         idle = len(excuses.unused) + len(excuses.expired)
@@ -136,9 +135,9 @@ def _causes(title: str, rows: Sequence[Row]) -> Section:
 def _where(group: Group) -> str:
     if group.first.testbed:
         return f"only on {group.first.testbed}"
-    nodes = sorted({wording.node_name(node) for _, node in group.jobs})
-    where = wording.counted(len(nodes), "node") if len(nodes) > 2 else ", ".join(nodes)
-    return f"{wording.counted(len(group.jobs), 'job')} on {where}"
+    nodes = sorted({node_name(node) for _, node in group.jobs})
+    where = counted(len(nodes), "node") if len(nodes) > 2 else ", ".join(nodes)
+    return f"{counted(len(group.jobs), 'job')} on {where}"
 
 
 def _known(signed: SignOff) -> Section:
@@ -160,7 +159,7 @@ def _known(signed: SignOff) -> Section:
 
 
 def _with_results(job: Job) -> str:
-    results = f"{sum(run.has_result for run in job.runs)} of {wording.counted(len(job.runs), 'result')}"
+    results = f"{sum(run.has_result for run in job.runs)} of {counted(len(job.runs), 'result')}"
     return f"{phrases.job(job.label, job.node)} ({results})"
 
 

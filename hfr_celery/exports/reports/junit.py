@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from hfr_celery import wording
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.core.model.views import RunView
+from hfr_celery.core.phrases import node_name
 from hfr_celery.exports.reports.content import Report, ReportedRun
 
 # XML cannot hold these even when they are escaped.
@@ -19,7 +19,7 @@ _ELEMENTS = {Verdict.INCONCLUSIVE: "skipped", Verdict.FAIL: "failure", Verdict.C
 def render(report: Report) -> str:
     by_node: dict[str, list[ReportedRun]] = defaultdict(list)
     for run in report.runs:
-        by_node[wording.node_name(run.view.node)].append(run)
+        by_node[node_name(run.view.node)].append(run)
     totals = _totals(report.runs, report.made_at)
     del totals["skipped"]  # Jenkins's schema allows it only on a suite
     root = Element("testsuites", totals, name="hfr")

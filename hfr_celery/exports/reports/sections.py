@@ -8,6 +8,7 @@ from hfr_celery.core.forecast.usage import Use
 from hfr_celery.core.labels import label
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.model.verdicts import Verdict
+from hfr_celery.core.phrases import counted, node_name, span
 from hfr_celery.exports.reports.content import MachineUse, Report, ReportedRun, Try
 from hfr_celery.exports.reports.tables import Cell, Section, link
 
@@ -27,8 +28,8 @@ def title(report: Report) -> str:
 
 
 def summary(report: Report) -> str:
-    campaign, runs = report.campaign, wording.counted(len(report.runs), "run")
-    began, took = wording.moment(campaign.started_at), wording.span(report.seconds)
+    campaign, runs = report.campaign, counted(len(report.runs), "run")
+    began, took = wording.moment(campaign.started_at), span(report.seconds)
     if campaign.finished_at is not None:
         return f"Verdict: {report.verdict}. {runs} in {took}, from {began} to {wording.moment(campaign.finished_at)}."
     done = sum(run.view.state is State.FINISHED for run in report.runs)
@@ -37,9 +38,9 @@ def summary(report: Report) -> str:
 
 def sections(report: Report) -> list[Section]:
     return [
-        _verdicts(report, "Verdicts by node", ["Node"], lambda run: (wording.node_name(run.view.node),)),
+        _verdicts(report, "Verdicts by node", ["Node"], lambda run: (node_name(run.view.node),)),
         _failures(report),
-        _verdicts(report, "Verdicts by job", ["Node", "Job"], lambda run: (wording.node_name(run.view.node), run.job)),
+        _verdicts(report, "Verdicts by job", ["Node", "Job"], lambda run: (node_name(run.view.node), run.job)),
         _without_result(report),
         _re_runs(report),
         _machines(report),
@@ -65,7 +66,7 @@ def _verdicts(
             *labels,
             counts.total(),
             *(counts[column] for column in columns),
-            f"{results[labels]} of {wording.counted(counts.total(), 'result')}",
+            f"{results[labels]} of {counted(counts.total(), 'result')}",
         ]
         for labels, counts in labelled
     ]
@@ -130,4 +131,4 @@ def _machines(report: Report) -> Section:
 def _shares(machine: MachineUse, whole: float) -> list[str]:
     idle = whole - sum(machine.seconds.values())
     parts = (machine.seconds.get(use, 0) if use else idle for use in _USES)
-    return [f"{part / whole:.0%} ({wording.span(part)})" if round(part, 3) > 0 else "0%" for part in parts]
+    return [f"{part / whole:.0%} ({span(part)})" if round(part, 3) > 0 else "0%" for part in parts]

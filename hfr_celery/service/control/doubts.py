@@ -3,11 +3,11 @@
 import logging
 from functools import partial
 
-from hfr_celery import wording
 from hfr_celery.core.lifecycle import recovering
 from hfr_celery.core.lifecycle.recovering import Dispatch
 from hfr_celery.core.model.doubts import Doubt
 from hfr_celery.core.model.runs import Run
+from hfr_celery.core.phrases import counted
 from hfr_celery.service.changes import update
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import recovery
@@ -48,7 +48,7 @@ def _check_with_github(context: ServiceContext, doubt: Doubt) -> bool:
     if not (doubt.was_damaged or any(adopted)):
         return True
     if not doubt.was_damaged:
-        found = wording.counted(sum(adopted), "forgotten run")
+        found = counted(sum(adopted), "forgotten run")
         text = f"Redis has lost data: it came back rolled back. HFR has found {found} on GitHub, and follows those"
         log.warning("%s", text)
         store.doubts.note_loss(text, [])

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import DecodeError
 
-from hfr_celery import wording
 from hfr_celery.core.lifecycle import ids
 from hfr_celery.core.lifecycle.recovering import Dispatch
 from hfr_celery.core.model.runs import Run
+from hfr_celery.core.phrases import counted
 from hfr_celery.exports import files
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
@@ -34,12 +34,12 @@ def restore(context: ServiceContext) -> None:
         file.path.replace(file.path.with_suffix(".damaged"))
     text = "Redis has lost data: it came back empty or rolled back, or a record was removed. "
     if backup:
-        text += f"HFR has restored {wording.counted(done.restored, 'run')} from {file.path}, and checks GitHub for more"
+        text += f"HFR has restored {counted(done.restored, 'run')} from {file.path}, and checks GitHub for more"
     else:
         text += "HFR has no backup here, and checks GitHub. If a campaign is gone, submit its plan again"
     if done.lost:
         numbers = ", ".join(map(str, done.lost[:20]))
-        lost = wording.counted(len(done.lost), "run")
+        lost = counted(len(done.lost), "run")
         text += f". Nothing is left of {lost} ({numbers}); `hfr apply` queues what the plan still lacks"
     log.warning("%s", text)
     store.doubts.note_loss(text, done.restored_plans)

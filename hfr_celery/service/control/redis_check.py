@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from hfr_celery import wording
 from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
+from hfr_celery.core.phrases import span
 from hfr_celery.service.changes import update_blocks
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import doubts
@@ -20,7 +20,7 @@ def check(context: ServiceContext) -> None:
                 doubts.resolve(context)
     offset, known = store.clock.offset(), store.notices.problems()
     clock = (
-        f"Redis's clock has been set. HFR has counted on, so the times that it shows are {wording.span(abs(offset))} "
+        f"Redis's clock has been set. HFR has counted on, so the times that it shows are {span(abs(offset))} "
         f"{'ahead of' if offset > 0 else 'behind'} that clock. It makes up three minutes in every hour"
     )
     problems = {

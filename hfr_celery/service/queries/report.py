@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hfr_celery import wording
 from hfr_celery.core.findings.rows import JobTests
 from hfr_celery.core.findings.sign_off import sign_off
 from hfr_celery.core.forecast.usage import Use
@@ -12,6 +11,7 @@ from hfr_celery.core.labels import label, unnamed_inputs
 from hfr_celery.core.model.jobs import jobs_of
 from hfr_celery.core.model.runs import Exclusion, Run, State
 from hfr_celery.core.model.views import run_view
+from hfr_celery.core.phrases import counted
 from hfr_celery.exports import phrases
 from hfr_celery.exports.reports.content import Aside, MachineUse, Report, ReportedRun, Try
 from hfr_celery.service.context import ServiceContext
@@ -81,7 +81,7 @@ def _reported(run: Run, job: str, failed_tests: list[str], log_base: str) -> Rep
     planned_as = f"{run.spec.name} [{inputs}]" if inputs else run.spec.name
     cause = _cause(run) if run.verdict.is_bad else ""
     if cause and failed_tests:
-        cause += f"; {wording.counted(len(failed_tests), 'test')} failed: {phrases.some(failed_tests, 1)}"
+        cause += f"; {counted(len(failed_tests), 'test')} failed: {phrases.some(failed_tests, 1)}"
     return ReportedRun(
         run_view(run, log_base), cause, earlier, planned_as, job, run.test_counts, failed_tests, run.has_result
     )
