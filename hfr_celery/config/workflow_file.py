@@ -92,13 +92,19 @@ class WorkflowFile:
                 yield key, f"{self.name} has no input 'node'. To pick testbeds without it, write `node` beside `inputs`"
             elif key not in self.inputs:
                 yield key, f"{self.name} has no input '{key}'" + nearest(key, self.inputs)
-            elif key not in spec.late_inputs and (allowed := _instead_of(value, self.inputs[key])):
+            elif key not in self._restricted or key in spec.late_inputs:
+                continue
+            elif allowed := _instead_of(value, self.inputs[key]):
                 yield key, f"{self.name} does not allow '{value}' for '{key}', only {allowed}"
         if (key := spec.testbed_input) and key not in self.inputs:
             yield key, f"{self.name} has no input '{key}', which testbed_input names" + nearest(key, self.inputs)
         for key in self._required:
             if key not in spec.inputs and key not in (id_input, spec.testbed_input):
                 yield key, f"{self.name} requires the input '{key}'" + ("; move it into `inputs`" * (key == "node"))
+
+    @cached_property
+    def _restricted(self) -> set[str]:
+        return {key for key, declared in (self.inputs or {}).items() if declared.get("type", "string") != "string"}
 
     @cached_property
     def _required(self) -> list[str]:

@@ -1,8 +1,7 @@
 """Checks a batch against its workflows' files on GitHub."""
 
-from collections.abc import Iterator
-
 from hfr_celery.config.document import Location
+from hfr_celery.core.model.specs import Route, Spec
 from hfr_celery.core.phrases import span
 from hfr_celery.github.client import GitHub
 from hfr_celery.github.workflows import Lookup, look_up, no_such_ref
@@ -25,8 +24,10 @@ def check_workflows(batch: Batch, github: GitHub) -> None:
             lookups[spec.route_key] = look_up(github, spec.workflow, spec.ref, spec.id_input)
             _check_lookup(batch, run, lookups[spec.route_key])
         lookup = lookups[spec.route_key]
-        faults |= dict.fromkeys(_input_faults(run, lookup))
-        warnings |= dict.fromkeys(_time_warnings(run, lookup))
+        for key, cause in lookup.declared.input_faults(spec) if lookup.declared else ():
+            faults[(*run.location, "inputs", key), cause] = None
+        if cause := _time_warning(spec, lookup.route):
+            warnings[(*run.location, "params", "estimate"), cause] = None
     for place, cause in faults:
         batch.refuse(place, cause)
     batch.warnings += (batch.document.fault(place, cause) for place, cause in warnings)
@@ -46,12 +47,8 @@ def _check_lookup(batch: Batch, run: Planned, lookup: Lookup) -> None:
         batch.refuse((*place, "parameters", "ref"), f"{no_such_ref(ref)}; the default branch is '{route.ref}'")
 
 
-def _input_faults(run: Planned, lookup: Lookup) -> Iterator[_Finding]:
-    for key, cause in lookup.declared.input_faults(run.spec) if lookup.declared else ():
-        yield (*run.location, "inputs", key), cause
-
-
-def _time_warnings(run: Planned, lookup: Lookup) -> Iterator[_Finding]:
-    if run.spec.estimate and (limit := lookup.route.time_limit) and run.spec.estimate > limit:
-        cause = f"GitHub ends a job of {lookup.route.file} after {span(limit)}, which the estimate exceeds"
-        yield (*run.location, "params", "estimate"), f"{cause}; raise the job's timeout-minutes"
+def _time_warning(spec: Spec, route: Route) -> str:
+    if not (spec.estimate and route.time_limit and spec.estimate > route.time_limit):
+        return ""
+    cause = f"GitHub ends a job of {route.file} after {span(route.time_limit)}, which the estimate exceeds"
+    return f"{cause}; raise the job's timeout-minutes"

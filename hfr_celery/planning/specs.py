@@ -91,12 +91,11 @@ class EntrySpecs:
         expanded = functools.cache(self._expanded)
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
+            written_node = written.get("node", "")
             # Most combinations of an entry differ only in inputs that have nothing to expand.
             templated = tuple(filter(self._templates.__contains__, written.items()))
             for repeat in range(params.repeat):
-                node, scope, filled, late, per_repeat, with_params = expanded(
-                    written.get("node", ""), repeat, templated
-                )
+                node, scope, filled, late, per_repeat, with_params = expanded(written_node, repeat, templated)
                 inputs = written | filled if filled else written
                 name = run_name(self._program.name_template, assigned | inputs, scope)
                 yield Spec(

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from itertools import chain
 from typing import Any
 
 from msgspec.json import encode
@@ -17,10 +16,13 @@ Pair = tuple[Run, Wanted]
 
 def constants_of(specs: Iterable[Spec]) -> dict[str, str]:
     """The inputs that have one value throughout, such as a build. They are parameters, even if they are written out."""
-    values = defaultdict(set)
-    for key, value in set(chain.from_iterable(spec.inputs.items() for spec in specs)):
-        values[key].add(value)
-    return {key: found.pop() for key, found in values.items() if len(found) == 1 and key != "node"}
+    first: dict[str, str] = {}
+    varying = {"node"}
+    for spec in specs:
+        for key, value in spec.inputs.items():
+            if first.setdefault(key, value) != value:
+                varying.add(key)
+    return {key: value for key, value in first.items() if key not in varying}
 
 
 class WorkKeys:

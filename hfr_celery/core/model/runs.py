@@ -157,11 +157,12 @@ class Run(Record):
     @property
     def is_active(self) -> bool:
         """Something of it is under way, so its campaign cannot finish."""
-        return (
-            self.current is not None
-            or any(attempt.open_stages or attempt.awaits_tests or attempt.is_unassessed for attempt in self.attempts)
-            or any(stray.github and stray.ended_at is None for stray in self.strays)
-        )
+        if self.current is not None:
+            return True
+        for attempt in self.attempts:  # a plain loop, as every change to every run asks this several times
+            if attempt.is_unassessed or attempt.awaits_tests or (attempt.stages and attempt.open_stages):
+                return True
+        return bool(self.strays) and any(stray.github and stray.ended_at is None for stray in self.strays)
 
     @property
     def ids(self) -> list[str]:
