@@ -28,9 +28,12 @@ def finish(context: ServiceContext) -> None:
     store = context.store
     revisions = {campaign.id: store.campaigns.revision(campaign) for campaign in store.campaigns.live()}
     ready = [campaign for campaign in ended(store) if campaign.id in revisions]
-    if not ready or loose_ends(store) or not exporting.export(context, _EXPORT_PATIENCE):
+    if not ready or loose_ends(store):
         return
     for campaign in ready:
+        # Once for each, so that the files end up with the last campaign alone.
+        if not exporting.export(context, _EXPORT_PATIENCE):
+            return
         finished = replace(campaign, finished_at=store.control.now())
         is_kept = keeping.keep_copy(context, finished)
         store.campaigns.finish(finished, revisions[campaign.id], store.runs.tally([campaign]).by_node, is_kept=is_kept)
