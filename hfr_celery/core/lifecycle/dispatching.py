@@ -19,6 +19,7 @@ def begin(run: Run, attempt: Attempt, conditions: Conditions, route: Route) -> b
     if not actions.may_dispatch(run, attempt, conditions):
         return False
     attempt.sent_at, attempt.id_input, attempt.github_time_limit = conditions.now, route.id_input, route.time_limit
+    attempt.ref = route.ref
     return True
 
 

@@ -122,6 +122,7 @@ class Attempt(Record):
     sent_at: float | None = None  # set before the dispatch leaves, so that it is never sent twice
     accepted: bool = False  # GitHub said that it has made a run
     id_input: str = ""  # the input that carried the hfr_id
+    ref: str = ""  # the branch that it was dispatched at, if that stood in for the spec's
     name: str = ""  # where late inputs change the run's name
     late_inputs: dict[str, str] = field(default_factory=dict)  # as they were sent, with secrets masked
     unseen_for: Stopwatch = field(default_factory=Stopwatch)  # how long searches have not shown its run

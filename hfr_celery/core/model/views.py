@@ -92,7 +92,7 @@ def run_view(run: Run, log_base: str) -> RunView:
         view.cancelling, view.will_rerun = True, current.stop.rerun
     if attempt := run.deciding_attempt:
         view.hfr_id, view.testbed = attempt.hfr_id, attempt.testbed or None
-        view.no_result = attempt.no_result
+        view.no_result, view.ref = attempt.no_result, attempt.ref or spec.ref
         view.started_at, view.ended_at = attempt.started_at, attempt.ended_at
         view.inputs, view.log_url = spec.inputs | attempt.late_inputs, log_url(log_base, run.name, attempt)
         if github := attempt.github:

@@ -72,8 +72,6 @@ def details(context: ServiceContext, run: Run, runs: Iterable[Run] | None = None
     attempts = [_attempt(reader, run, attempt, conditions.policy.log_url) for attempt in run.attempts]
     history = [EventView(e.at, e.source, e.target, e.reason, e.hfr_id or None) for e in run.history]
     view = run_view(run, conditions.policy.log_url)
-    if (route := store.control.route(run.spec.route_key)) and route.ref:
-        view.ref = route.ref
     failures = [step for a in attempts if a.hfr_id == view.hfr_id for stage in a.stages for step in stage.failures]
     return RunDetails(
         view,

@@ -2,7 +2,9 @@
 
 import pytest
 
+from hfr_celery.service.queries.campaigns import read_campaign
 from hfr_celery.service.queries.details import details
+from hfr_celery.service.queries.report import report
 from hfr_celery.simulator import Input, Workflow
 from tests.sites import entry
 
@@ -13,6 +15,7 @@ def test_without_a_master_the_default_branch_is_used(make_engine, readable):
     assert engine.start(entry()).finish()[0].verdict == "Pass"
     assert [job.ref for job in engine.lab.jobs] == ["main"]
     assert details(engine.context, engine.run()).run.ref == "main"
+    assert [run.view.ref for run in report(engine.context, read_campaign(engine.context, None)).runs] == ["main"]
 
 
 def test_a_boolean_is_sent_in_lower_case_and_a_node_beside_the_inputs_not_at_all(make_engine):
