@@ -99,4 +99,6 @@ def _outside_cause(error: Exception) -> str | None:
 
     if isinstance(error, RedisError | OperationalError):
         return f"Redis cannot be used: {error}"
-    return str(error) if isinstance(error, OSError) else None
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return None

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from hfr_celery.core.blocking.blocks import Conditions
+from hfr_celery.core.blocking.blocks import BlockKind, Conditions
 from hfr_celery.core.campaigns.gates import has_just_passed
 from hfr_celery.core.lifecycle.actions import next_hurried_read
 from hfr_celery.core.model.attempts import Attempt
@@ -56,7 +56,7 @@ def update_blocks(context: ServiceContext, rule: Callable[[Conditions], T]) -> T
 def log_blocks(conditions: Conditions) -> None:
     for scope in conditions.changed_scopes:
         if (block := conditions.blocks.get(scope)) and block.holds(conditions.now) and block.trial is None:
-            log.warning("%s", block.reason)
+            log.log(logging.INFO if block.kind is BlockKind.PAUSE else logging.WARNING, "%s", block.reason)
 
 
 def _has_moved_on(attempt: Attempt, earlier: Attempt | None) -> bool:

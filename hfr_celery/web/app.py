@@ -40,7 +40,9 @@ def make_app(board: Board, token: str, *, on_loopback: bool) -> FastAPI:
 
 
 async def _refuse(_: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
+    if isinstance(error, RequestValidationError) and isinstance(error.body, bytes):
+        error = InputError("send the body as JSON, with the header Content-Type: application/json")
+    elif isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
         error = InputError(*faults)
     detail = str(error) if isinstance(error, HfrError) else f"Redis cannot be used: {error}"

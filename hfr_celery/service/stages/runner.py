@@ -11,7 +11,7 @@ from hfr_celery.config.steps import Step
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import stages
 from hfr_celery.core.lifecycle.lost_reservations import how_lost, watched_from
-from hfr_celery.core.model.attempts import Attempt, Stage
+from hfr_celery.core.model.attempts import STOPPING_ALL, Attempt, Stage
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.specs import StageName
@@ -149,7 +149,7 @@ class _StageRun:
             update(self._context, self._run.number, lambda run, _: stages.time_is_up(run, self._worker))
         self._check_reservation()
         run = self._context.store.runs.get(self._run.number)
-        self._holder.stop_steps(stages.cancels_for(run, self._worker) if run else 2)
+        self._holder.stop_steps(stages.cancels_for(run, self._worker) if run else STOPPING_ALL)
         if not self._holder.lease.has_lapsed:
             self._log.share()
 
