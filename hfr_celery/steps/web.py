@@ -3,6 +3,7 @@
 import threading
 import time
 import warnings
+from collections.abc import Iterable
 from concurrent.futures import Future, wait
 from typing import Any, NamedTuple
 
@@ -25,6 +26,20 @@ warnings.filterwarnings("ignore", category=urllib3.exceptions.InsecureRequestWar
 class Reply(NamedTuple):
     status: int
     body: bytes  # longer than MAX_BODY if there was more
+
+
+class _Session(requests.Session):
+    """On a redirect to another host, requests drops only Authorization, and any header of the step's may be a key."""
+
+    def __init__(self, own_headers: Iterable[str]) -> None:
+        super().__init__()
+        self._private = [name for name in own_headers if name.lower() != "content-type"]
+
+    def rebuild_auth(self, prepared_request: requests.PreparedRequest, response: requests.Response) -> None:
+        if self.should_strip_auth(response.request.url, prepared_request.url):  # type: ignore[no-untyped-call]
+            for name in self._private:
+                prepared_request.headers.pop(name, None)
+        super().rebuild_auth(prepared_request, response)  # type: ignore[no-untyped-call]
 
 
 def send(context: Context, method: str, url: str, timeout: float, **options: Any) -> Reply:
@@ -69,7 +84,10 @@ def _attempt(context: Context, method: str, url: str, timeout: float, options: d
 
 def _exchange(method: str, url: str, timeout: float, options: dict[str, Any], abandoned: threading.Event) -> Reply:
     hooks = {"response": _drop_redirect_body}
-    with requests.request(method, url, timeout=timeout, stream=True, hooks=hooks, **options) as response:
+    with (
+        _Session(options.get("headers", ())) as session,
+        session.request(method, url, timeout=timeout, stream=True, hooks=hooks, **options) as response,
+    ):
         body = bytearray()
         while len(body) <= MAX_BODY and not abandoned.is_set():
             if not (data := response.raw.read1(CHUNK, decode_content=True)):

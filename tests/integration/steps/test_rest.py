@@ -20,8 +20,10 @@ class Handler(BaseHTTPRequestHandler):
             self.server.on_hang()
             self.server.closing.wait()
             return
-        self.send_response({"/broken": 500, "/moved": 302}.get(self.path, 200))
-        self.send_header("Location", "/report")
+        self.server.keys.append(self.headers.get("X-Api-Key"))
+        self.send_response({"/broken": 500, "/moved": 302, "/away": 302}.get(self.path, 200))
+        elsewhere = f"http://localhost:{self.server.server_port}" if self.path == "/away" else ""
+        self.send_header("Location", f"{elsewhere}/report")
         self.end_headers()
         with suppress(OSError):
             while self.path in ("/endless", "/moved"):
@@ -38,6 +40,7 @@ class Handler(BaseHTTPRequestHandler):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.closing, server.on_hang = [], threading.Event(), lambda: None
+        server.keys = []
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         yield server
         server.closing.set()
@@ -53,6 +56,12 @@ def closed_port():
 
 def call(port, endpoint, **config):
     return step("Run.RestApi", Host="127.0.0.1", Port=port, Endpoint=endpoint, **config)
+
+
+@pytest.mark.parametrize(("endpoint", "passed_on"), [("/moved", "k3y-k3y"), ("/away", None)])
+def test_headers_follow_a_redirect_only_within_the_host(server, tmp_path, endpoint, passed_on):
+    Bench(tmp_path).run(call(server.server_port, endpoint, Headers={"X-Api-Key": "k3y-k3y"}))
+    assert server.keys == ["k3y-k3y", passed_on]
 
 
 def test_a_reply_is_logged_for_the_next_step(server, tmp_path):
