@@ -18,5 +18,6 @@ def send_hint(task: Task, arguments: dict[str, Any]) -> None:
     with _setting_up:  # Celery makes its producer pool on first use, and not in a thread-safe way
         pool = app.producer_pool
     with pool.acquire(block=True) as producer:
-        shown = {"argsrepr": "()", "kwargsrepr": repr(arguments)}  # Celery's own wording is a quarter of a send's time
+        # Celery's own wording of the arguments would be a quarter of a send's time.
+        shown: dict[str, Any] = {"argsrepr": "()", "kwargsrepr": repr(arguments)}
         app.send_task(task.value, (), arguments, queue=task.queue.value, ignore_result=True, producer=producer, **shown)
