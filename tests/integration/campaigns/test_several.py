@@ -8,7 +8,8 @@ import redis
 from hfr_celery.config.document import read_document
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
-from hfr_celery.service.campaigns import applying, keeping
+from hfr_celery.queues import Queue
+from hfr_celery.service.campaigns import applying, finishing, keeping
 from hfr_celery.service.commands import admission, gates, operating, requests
 from hfr_celery.service.queries.campaigns import every_campaign, read_campaign
 from hfr_celery.service.queries.details import details
@@ -205,3 +206,14 @@ def test_requests_name_their_campaign_and_a_name_can_be_used_again(make_engine):
     engine.finish()
     assert verdicts(engine) == {earlier: "Cancel", "nightly": "Pass"}
     assert "no build" in report(engine.context, read_campaign(engine.context, earlier)).runs[0].cause
+
+
+def test_the_exports_end_with_the_last_of_the_campaigns_that_finish_together(make_engine):
+    engine = make_engine()
+    engine.deliveries = lambda task: [] if task.queue is Queue.EXPORT else [0]
+    engine.submit(entry(suite=suites(2)), campaign="a")
+    engine.submit(entry(suite="#b"), campaign="b")
+    engine.start()
+    wait_until(lambda: len(finishing.ended(engine.store)) == 2 and not finishing.loose_ends(engine.store))
+    finishing.finish(engine.context)
+    assert [record["campaign"] for record in engine.site.records()] == ["b"]
