@@ -18,6 +18,7 @@ from hfr_celery.core.model.specs import StageName
 from hfr_celery.core.model.verdicts import Verdict
 
 _SET_UP, _SET_UP_PART = 10 * 60, 0.15  # the most that is allowed for it, in seconds and of the usual time
+_SOONEST_STAY = 1  # seconds in which no job comes and goes; a first dispatch can be that far ahead of a login
 OUTLASTING = 2  # a run has outlasted a failure once it has tested for so many times as long
 
 
@@ -39,7 +40,7 @@ def missed_every_testbed(attempt: Attempt, machines: Iterable[Machine]) -> bool:
     sent_at, machines = attempt.sent_at, list(machines)
     if sent_at is None or attempt.stays or attempt.machine or not machines:
         return False
-    return all(machine.problem is None and machine.since <= sent_at for machine in machines)
+    return all(machine.problem is None and machine.since <= sent_at + _SOONEST_STAY for machine in machines)
 
 
 def longest_quick_failure(usual: float, *, with_set_up: bool) -> float:

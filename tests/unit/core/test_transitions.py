@@ -279,3 +279,11 @@ def test_a_runner_lost_late_on_a_slot_or_an_assigned_testbed_gives_no_result(nod
     following.reported(run, attempt, WorkflowRun(7, status="completed", conclusion="failure"), "", conditions(hours))
     results.judge(run, attempt, UsualTime(hours, is_guess=False), False, hours)
     assert (attempt.no_result and attempt.no_result.cause) == (None if has_released else "runner_lost")
+
+
+@pytest.mark.parametrize(("seen_after", "is_sure"), [(-60, True), (0.2, True), (60, False)])
+def test_a_login_that_is_just_behind_a_dispatch_hides_no_stay(seen_after, is_sure):
+    run = queued()
+    states.start(run, "0000000001", 1000)
+    run.current.sent_at = 1000
+    assert results.missed_every_testbed(run.current, [Machine(0), Machine(1000 + seen_after)]) is is_sure
