@@ -13,7 +13,7 @@ from hfr_celery.core.phrases import counted
 from hfr_celery.exports import files
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.store.backups import BackupFile, MissingRecordError
+from hfr_celery.store.backups import BackupFile, MissingRecordError, Stamp
 
 log = logging.getLogger(__name__)
 
@@ -66,19 +66,19 @@ def _write_backup(context: ServiceContext, unless_it_has: float = math.inf) -> N
     store, file = context.store, BackupFile(context.environment)
     with store.control.exclusive("backup", wait=_BACKUP_LEASE, lease=_BACKUP_LEASE) as is_alone:
         earlier = file.stamp()
-        # If Redis has gone back just now, the next tick restores it.
-        if is_alone and not (earlier and (earlier.revision >= unless_it_has or store.backups.is_behind(earlier))):
-            _replace_backup(context, file)
+        if is_alone and not (earlier and earlier.revision >= unless_it_has):
+            _replace_backup(context, file, earlier)
 
 
-def _replace_backup(context: ServiceContext, file: BackupFile) -> None:
+def _replace_backup(context: ServiceContext, file: BackupFile, earlier: Stamp | None) -> None:
     store = context.store
     stamp = store.backups.stamp(store.control.now())
     problem = None
     try:
         file.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         lines = store.backups.lines(stamp)
-        if not store.backups.is_behind(stamp):
+        # Checked last, as Redis can go back at any moment. The next tick then restores it.
+        if stamp.installation and not any(map(store.backups.is_behind, filter(None, (earlier, stamp)))):
             files.replace(file.path, lines)
     except MissingRecordError:
         if store.backups.stamp(0).revision == stamp.revision:

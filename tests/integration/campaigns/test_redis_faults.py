@@ -221,3 +221,21 @@ def test_health_fails_while_ticks_go_on_and_work_is_not_done(make_engine, monkey
     wait_until(lambda: (verdict := health.check(engine.store)) and not verdict[0] and words in verdict[1])
     engine.deliveries = lambda task: [0]
     wait_until(lambda: health.check(engine.store)[0])
+
+
+@pytest.mark.parametrize("moment", ["stamp", "lines"])
+def test_a_redis_that_is_emptied_during_a_backup_does_not_spoil_the_last_one(make_engine, client, monkeypatch, moment):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2)))
+    recovery.back_up(engine.context)
+    read = getattr(engine.store.backups, moment)
+
+    def emptied_first(argument):
+        if argument:  # a stamp without a time is only for comparing
+            client.flushall()
+            engine.store.check_format()
+        return read(argument)
+
+    monkeypatch.setattr(engine.store.backups, moment, emptied_first)
+    recovery.back_up(engine.context)
+    assert [len(saved.runs) for saved in BackupFile(engine.context.environment).read().campaigns] == [2]
