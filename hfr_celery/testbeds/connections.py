@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 Link = SshLink | HostlessLink
 
-_LOGINS_PER_SECOND = 200
+# In groups, since machines that come into sight together share their scheduling passes.
+_LOGINS_TOGETHER, _PAUSE_BETWEEN_LOGINS = 25, 0.2
 _PAUSE_BEFORE_REPEAT = 1  # seconds before a machine gets the same command again
 _PAUSE_AFTER_FAILURE = 30
 
@@ -56,10 +57,9 @@ class Connections:
         if not self._links:
             self._connector.close()
         for place, login in enumerate([login for login in locks if login not in self._links]):
+            delay = place // _LOGINS_TOGETHER * _PAUSE_BETWEEN_LOGINS
             self._links[login] = (
-                SshLink(login, self._connector, self.observations, place / _LOGINS_PER_SECOND)
-                if login
-                else HostlessLink(self.observations)
+                SshLink(login, self._connector, self.observations, delay) if login else HostlessLink(self.observations)
             )
         for login, link in self._links.items():
             self._link_to |= dict.fromkeys(locks[login], link)
