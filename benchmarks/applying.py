@@ -44,7 +44,7 @@ def kept_figures():
 def _costs_after(count):
     with service(sleep_interval=600) as site:
         site.hfr("pause")
-        write_plan(site, [entry(node, suites(4), estimate=240, repeat=_REPEATS) for node in nodes_of(LAB)])
+        write_plan(site, [entry(node, suites(4), estimate=0.01, repeat=_REPEATS) for node in nodes_of(LAB)])
         with site.context() as context:
             for _ in range(count):
                 _keep_a_release(context)
@@ -63,6 +63,6 @@ def _costs_after(count):
 def _keep_a_release(context):
     batch = admission.read_request(context, plan_document(None, context.settings), {})
     numbers = admission.submit(context, batch).numbers
-    play_past(context.store, len(numbers), numbers.start)
+    play_past(context.store, len(numbers), numbers.start, seconds=1)  # or each real job would seem to leave early
     wait_until(lambda: finishing.finish(context) or finishing.is_finished(context.store))
     keeping.tidy(context, set())

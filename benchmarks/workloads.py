@@ -70,13 +70,14 @@ def bring_to_midway(site, count, finished, estimate=240, **options):
     wait_until(lambda: len(site.lab.jobs.on_machines) == len(site.lab.machines))
 
 
-def play_past(store, count, start=1):
+def play_past(store, count, start=1, seconds=14400):
     """Through the core's own rules, since running so many jobs on the lab would take hours."""
     lab, at = store.lab.layout(), store.control.conditions()
     for first in range(start, start + count, 1000):
         transaction = store.runs.transaction()
         for run in transaction.load(range(first, min(first + 1000, start + count))):
-            play_run(run, lab, at, lab.machines_of(run.spec.node)[0], "success" if run.number % 20 else "failure")
+            conclusion = "success" if run.number % 20 else "failure"
+            play_run(run, lab, at, lab.machines_of(run.spec.node)[0], conclusion, seconds)
         transaction.commit()
 
 
