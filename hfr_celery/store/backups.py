@@ -1,8 +1,14 @@
-"""A copy, in the state folder, of the campaigns under way and of what the operator has decided."""
+"""A copy, in the state folder, of the campaigns under way and of what the operator has decided.
+
+Its lines are the stamp, then each campaign with a line for each of its runs, and after an empty one the decisions.
+"""
 
 import hashlib
+import itertools
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from msgspec import DecodeError
@@ -17,6 +23,7 @@ from hfr_celery.store.codec import Client, decode, encode, in_chunks, text_hash
 _STRINGS = (keys.INSTALLATION, keys.WAITING_HOLDS)
 _HASHES = (keys.HOLDS, keys.HOST_KEYS, keys.BLOCKS, keys.ROUTES)
 _SETS = (keys.ACCEPTED_HOSTS, keys.KEPT)
+_CHUNK = 500  # runs a request; small enough that Redis stays free for a hand-over
 
 
 class Stamp(Record):
@@ -31,18 +38,28 @@ class Stamp(Record):
 class SavedCampaign(Record):
     campaign: Campaign
     programs: dict[str, str]
-    runs: list[str]  # as text, so that one broken record spoils no other
+    run_count: int
 
 
-class Backup(Record):
-    campaigns: list[SavedCampaign]
-    strings: dict[str, str]  # these three are by their keys in Redis
+class Decisions(Record):
+    """By their keys in Redis."""
+
+    strings: dict[str, str]
     hashes: dict[str, dict[str, str]]
     sets: dict[str, list[str]]
 
 
+class Backup(NamedTuple):
+    campaigns: list[tuple[SavedCampaign, list[bytes]]]  # the runs are undecoded, so a broken one spoils no other
+    decisions: Decisions
+
+
 class MissingRecordError(Exception):
     """A run that an index names has no record."""
+
+
+class GoneBackError(Exception):
+    """Redis is behind a backup, which must then not be replaced."""
 
 
 class BackupFile:
@@ -62,8 +79,13 @@ class BackupFile:
         return None
 
     def read(self) -> Backup | None:
-        with suppress(OSError, DecodeError):
-            return decode(self.path.read_bytes().partition(b"\n")[2], Backup) if self.stamp() else None
+        if not self.stamp():
+            return None
+        with suppress(OSError, DecodeError), self.path.open("rb") as file:
+            file.readline()
+            heads = (decode(line, SavedCampaign) for line in iter(file.readline, b"\n"))
+            campaigns = [(saved, list(itertools.islice(file, saved.run_count))) for saved in heads]
+            return Backup(campaigns, decode(file.readline(), Decisions))
         return None
 
 
@@ -83,26 +105,34 @@ class Backups:
         own = self.stamp(0)
         return own.installation != stamp.installation or own.revision < stamp.revision
 
-    def lines(self, stamp: Stamp) -> list[bytes]:
-        """Each run is as it was at some moment after the stamp."""
+    def lines(self, stamp: Stamp, earlier: Stamp | None) -> Iterator[bytes]:
+        """Of the backup that is to replace the `earlier`. Each run is as it was at some moment after the stamp."""
         redis = self._redis
-        campaigns = [self._saved(each) for each in campaigns_in(redis.hgetall(keys.CAMPAIGNS)) if not each.is_over]
-        backup = Backup(
-            campaigns,
-            {key: value.decode() for key, value in zip(_STRINGS, redis.mget(_STRINGS), strict=True) if value},
-            {key: text_hash(redis.hgetall(key)) for key in _HASHES},
-            {key: [member.decode() for member in redis.smembers(key)] for key in _SETS},
+        yield _line(stamp)
+        for campaign in campaigns_in(redis.hgetall(keys.CAMPAIGNS)):
+            if not campaign.is_over:
+                yield from self._lines_of(campaign)
+        yield b"\n"
+        yield _line(
+            Decisions(
+                {key: value.decode() for key, value in zip(_STRINGS, redis.mget(_STRINGS), strict=True) if value},
+                {key: text_hash(redis.hgetall(key)) for key in _HASHES},
+                {key: [member.decode() for member in redis.smembers(key)] for key in _SETS},
+            )
         )
-        return [encode(stamp), b"\n", encode(backup), b"\n"]
+        # Checked last, as Redis can go back at any moment.
+        if not stamp.installation or any(map(self.is_behind, filter(None, (earlier, stamp)))):
+            raise GoneBackError
 
-    def _saved(self, campaign: Campaign) -> SavedCampaign:
-        runs = []
-        for chunk in in_chunks(self._redis.zrange(keys.runs(campaign.name), 0, -1)):
-            runs += self._redis.mget([keys.run(int(number)) for number in chunk])
-        if not all(runs):
-            raise MissingRecordError
-        return SavedCampaign(
-            campaign,
-            text_hash(self._redis.hgetall(keys.programs(campaign.name))),
-            [raw.decode(errors="replace") for raw in runs],
-        )
+    def _lines_of(self, campaign: Campaign) -> Iterator[bytes]:
+        numbers = self._redis.zrange(keys.runs(campaign.name), 0, -1)
+        yield _line(SavedCampaign(campaign, text_hash(self._redis.hgetall(keys.programs(campaign.name))), len(numbers)))
+        for chunk in in_chunks(numbers, _CHUNK):
+            records = self._redis.mget([keys.run(int(number)) for number in chunk])
+            if not all(records):
+                raise MissingRecordError
+            yield b"\n".join([raw.replace(b"\n", b" ") for raw in records]) + b"\n"  # only a broken one has any
+
+
+def _line(record: Record) -> bytes:
+    return encode(record) + b"\n"

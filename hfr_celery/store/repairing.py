@@ -39,8 +39,8 @@ def repair(redis: Client, stamp: Stamp | None, backup: Backup | None, *, is_back
         listed = {key: list(map(int, pipe.zrange(keys.runs(each.name), 0, -1))) for key, each in live.items()}
         stored = {key: _readable_runs(pipe, numbers) for key, numbers in listed.items()}
         mended = {key: _MendedCampaign(campaign, list(stored[key].values()), {}) for key, campaign in live.items()}
-        for saved in backup.campaigns if backup else ():
-            if each := _with_backup(saved, live, stored, is_backup_ahead):
+        for saved, records in backup.campaigns if backup else ():
+            if each := _with_backup(saved, list(_decoded(records)), live, stored, is_backup_ahead):
                 mended[saved.campaign.id] = each
         runs = [run for each in mended.values() for run in each.runs]
         recovering.drop_double_claims(runs)
@@ -79,10 +79,10 @@ def _decoded(records: Iterable[bytes | None]) -> Iterable[Run]:
 
 
 def _with_backup(
-    saved: SavedCampaign, live: dict[str, Campaign], stored: dict[str, dict[int, Run]], is_ahead: bool
+    saved: SavedCampaign, runs: list[Run], live: dict[str, Campaign], stored: dict[str, dict[int, Run]], is_ahead: bool
 ) -> _MendedCampaign | None:
     """None for a campaign that has ended since, or whose name or numbers another has taken."""
-    key, runs = saved.campaign.id, list(_decoded(map(str.encode, saved.runs)))
+    key = saved.campaign.id
     if key not in live:
         is_displaced = any(saved.campaign.name == other.name for other in live.values()) or any(
             run.number in others for others in stored.values() for run in runs
@@ -105,15 +105,15 @@ def _write_campaign(pipe: Client, mended: _MendedCampaign) -> None:
 
 def _write_decisions(pipe: Client, backup: Backup) -> None:
     """They are added to what Redis has. A hold or a pause too many is safe, and the operator sees it."""
-    pipe.mset(backup.strings)
-    for key, fields in backup.hashes.items():
+    pipe.mset(backup.decisions.strings)
+    for key, fields in backup.decisions.hashes.items():
         if fields:
             pipe.hset(key, mapping=fields)
-    for key, members in backup.sets.items():
+    for key, members in backup.decisions.sets.items():
         if members:
             pipe.sadd(key, *members)
     # The export files show these campaigns, and are not to be moved aside as an earlier one's.
-    for saved in backup.campaigns:
+    for saved, _ in backup.campaigns:
         pipe.hset(keys.EXPORTED, saved.campaign.id, -1)
 
 

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from msgspec import DecodeError
 
@@ -13,7 +14,7 @@ from hfr_celery.core.phrases import counted
 from hfr_celery.exports import files
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.store.backups import BackupFile, MissingRecordError, Stamp
+from hfr_celery.store.backups import BackupFile, GoneBackError, MissingRecordError, Stamp
 
 log = logging.getLogger(__name__)
 
@@ -76,10 +77,8 @@ def _replace_backup(context: ServiceContext, file: BackupFile, earlier: Stamp | 
     problem = None
     try:
         file.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lines = store.backups.lines(stamp)
-        # Checked last, as Redis can go back at any moment. The next tick then restores it.
-        if stamp.installation and not any(map(store.backups.is_behind, filter(None, (earlier, stamp)))):
-            files.replace(file.path, lines)
+        with suppress(GoneBackError):  # the next tick restores it
+            files.replace(file.path, store.backups.lines(stamp, earlier))
     except MissingRecordError:
         if store.backups.stamp(0).revision == stamp.revision:
             report_damage(context)

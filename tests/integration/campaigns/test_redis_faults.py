@@ -230,12 +230,27 @@ def test_a_redis_that_is_emptied_during_a_backup_does_not_spoil_the_last_one(mak
     recovery.back_up(engine.context)
     read = getattr(engine.store.backups, moment)
 
-    def emptied_first(argument):
-        if argument:  # a stamp without a time is only for comparing
+    def emptied_first(first, *others):
+        if first:  # a stamp without a time is only for comparing
             client.flushall()
             engine.store.check_format()
-        return read(argument)
+        return read(first, *others)
 
     monkeypatch.setattr(engine.store.backups, moment, emptied_first)
     recovery.back_up(engine.context)
-    assert [len(saved.runs) for saved in BackupFile(engine.context.environment).read().campaigns] == [2]
+    assert [len(runs) for _, runs in BackupFile(engine.context.environment).read().campaigns] == [2]
+
+
+def test_a_broken_record_spoils_no_other_in_the_backup_and_a_cut_backup_is_not_used(make_engine, client):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(3)))
+    client.set(keys.run(2), b"\xff\n\n{")
+    recovery.back_up(engine.context)
+    file = BackupFile(engine.context.environment)
+    [(_, records)] = file.read().campaigns
+    assert [records[0].strip(), records[2].strip()] == client.mget(keys.run(1), keys.run(3))
+
+    whole = file.path.read_bytes()
+    for length in range(0, len(whole) - 1, 7):
+        file.path.write_bytes(whole[:length])
+        assert file.read() is None
