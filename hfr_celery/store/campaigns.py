@@ -1,5 +1,6 @@
 """The live campaigns' records, and adding runs to them."""
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -75,9 +76,10 @@ class Admission:
         self, campaign: Campaign, order: Order, programs: Mapping[str, Any], routes: Mapping[str, Route]
     ) -> None:
         pipe, name = self._pipe, campaign.name
+        packed = zlib.compress(encode(order), 1)  # Redis serves nobody else while it writes a large plan to disk
         pipe.multi()
         self._write(campaign, (), programs, routes)
-        pipe.mset({keys.order(name): encode(order), keys.order_stamp(name): encode(campaign.applying_since)}).execute()
+        pipe.mset({keys.order(name): packed, keys.order_stamp(name): encode(campaign.applying_since)}).execute()
 
     def end_order(self, campaign: Campaign, runs: Sequence[Run]) -> None:
         self._pipe.multi()
@@ -125,7 +127,7 @@ class Campaigns:
 
     def order(self, campaign: Campaign) -> Order | None:
         stamp, order = self._redis.mget(keys.order_stamp(campaign.name), keys.order(campaign.name))
-        return decode(order, Order) if stamp == encode(campaign.applying_since) else None
+        return decode(zlib.decompress(order), Order) if stamp == encode(campaign.applying_since) else None
 
     def is_applying(self, campaign: Campaign) -> bool:
         """Whether the order that this record names is still to be finished."""
