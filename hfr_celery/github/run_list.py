@@ -34,20 +34,19 @@ class RunList:
         self._transport = transport
         self._pages: dict[int, _Remembered] = {}  # asking again for an unchanged page costs no quota
 
-    def find(self, github_ids: Collection[int]) -> Iterator[WorkflowRun]:
-        """Those that are near enough to the top of the list, which is newest first."""
+    def find(self, github_ids: Collection[int]) -> Iterator[list[WorkflowRun]]:
+        """Those that are near enough to the top of the list, which is newest first, in the groups that arrive."""
         missing, first = set(github_ids), 1
         limit = min(_MAX_PAGES, math.ceil(len(missing) / _RUNS_WORTH_A_PAGE))
         count = math.ceil(len(missing) / _PER_PAGE)
         with ThreadPoolExecutor(_PAGES_AT_ONCE) as threads:
             while len(missing) > FEW_RUNS and first <= limit:
                 pages = list(threads.map(self._page, range(first, min(first + count, limit + 1))))
-                for run in (run for page in pages for run in page if run.id in missing):
-                    missing.remove(run.id)
-                    yield run
+                found = {run.id: run for page in pages for run in page if run.id in missing}
+                yield list(found.values())
                 if len(pages[-1]) < _PER_PAGE:
                     return
-                missing = {github_id for github_id in missing if github_id < pages[-1][-1].id}
+                missing = {github_id for github_id in missing - found.keys() if github_id < pages[-1][-1].id}
                 first, count = first + count, _PAGES_AT_ONCE
 
     def _page(self, number: int) -> list[WorkflowRun]:

@@ -1,7 +1,7 @@
 """Applies a rule to a run, and sets off whatever the change calls for."""
 
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import TypeVar
 
 from hfr_celery.core.blocking.blocks import BlockKind, Conditions
@@ -19,19 +19,24 @@ T = TypeVar("T")
 
 def update(context: ServiceContext, number: int, rule: Callable[[Run, Conditions], T]) -> T | None:
     """`rule` may be called several times, and only its last call counts. None if the run no longer exists."""
+    return next(iter(update_each(context, [number], rule)), None)
+
+
+def update_each(context: ServiceContext, numbers: Collection[int], rule: Callable[[Run, Conditions], T]) -> list[T]:
+    """In one transaction, so for a few runs only. Gives the results for those that still exist."""
     while True:
         transaction = context.store.runs.transaction()
-        if not (runs := transaction.load([number])):
-            return None
+        if not (runs := transaction.load(numbers)):
+            return []
         conditions = context.store.control.conditions()
-        result = rule(runs[0], conditions)
+        results = [rule(run, conditions) for run in runs]
         try:
             changes = transaction.commit(conditions)
         except ConflictError:
             continue
         log_blocks(conditions)
         announce(context, changes)
-        return result
+        return results
 
 
 def update_attempt(

@@ -8,9 +8,7 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.lifecycle import actions, collecting, following, lookout, stages
 from hfr_celery.core.lifecycle.actions import Action, Call
 from hfr_celery.core.model.attempts import Attempt
-from hfr_celery.core.model.job_endings import JobEnding
 from hfr_celery.core.model.runs import Run
-from hfr_celery.github.client import RunAnswer
 from hfr_celery.github.errors import RefusedError, UnavailableError
 from hfr_celery.github.run_list import FEW_RUNS
 from hfr_celery.queues import COLLECTIONS, READS, WRITES, CallPool, Task
@@ -18,6 +16,7 @@ from hfr_celery.service.changes import update, update_attempt
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import availability
 from hfr_celery.service.github.dispatch import dispatch
+from hfr_celery.service.github.reads import Read, record_reads
 
 log = logging.getLogger(__name__)
 
@@ -120,27 +119,7 @@ def _pool_of(action: Action) -> CallPool:
 
 def _read(context: ServiceContext, run: Run, known: Attempt) -> None:
     assert known.github
-    record_answer(context, run, known, availability.read_run(context, known.github.id, known.etag))
-
-
-def record_answer(context: ServiceContext, run: Run, known: Attempt, answer: RunAnswer | None) -> None:
-    """`known` is the attempt as it was before GitHub was asked. No answer means that GitHub denies the run."""
-    assert known.github
-    report = answer and (answer.run or known.github)
-    ending = _ending(context, report.id) if report and following.needs_ending(report) else None
-    stays = context.store.lab.stays([known.github.id]).get(known.github.id, [])
-    reading = following.Reading(report, answer.etag if answer else "", ending, stays, known.read_after)
-    update_attempt(context, run.number, known.hfr_id, partial(following.read, reading=reading))
-
-
-def _ending(context: ServiceContext, github_id: int) -> JobEnding | None:
-    """A run must end even if GitHub will never list its jobs."""
-    try:
-        return context.github.ending_of(github_id)
-    except (RefusedError, UnavailableError) as error:
-        if not availability.note_failure(context, error):
-            raise
-        return None
+    record_reads(context, [Read(run, known, availability.read_run(context, known.github.id, known.etag))])
 
 
 def _cancel(context: ServiceContext, run: Run, known: Attempt) -> None:

@@ -10,7 +10,8 @@ from hfr_celery.errors import HfrError
 from hfr_celery.github.errors import RefusedError, UnavailableError
 from hfr_celery.queues import READS, Task
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.github import availability, calls
+from hfr_celery.service.github import availability
+from hfr_celery.service.github.reads import Read, record_reads
 
 _NO_ETAGS, _NO_ETAGS_FOR = "no etags", 3600  # without them every read costs quota, so the ticks have to do
 _ROUNDS_AT_ONCE = 3  # one slow answer does not keep the other runs from being read
@@ -55,7 +56,7 @@ def _read(context: ServiceContext, run: Run) -> None:
             if answer and not answer.etag:
                 context.store.control.once_per(_NO_ETAGS, _NO_ETAGS_FOR)
             if answer and (answer.run or run.state is State.STARTED):  # how long it was queued counts too
-                calls.record_answer(context, run, attempt, answer)
+                record_reads(context, [Read(run, attempt, answer)])
         except availability.FAILURES as error:
             _note(context, error)
 

@@ -6,6 +6,7 @@ from hfr_celery.core.lifecycle import actions, following
 from hfr_celery.github.client import RunAnswer
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.github import availability, calls
+from hfr_celery.service.github.reads import Read, record_reads
 
 
 def survey(context: ServiceContext) -> None:
@@ -22,12 +23,13 @@ def survey(context: ServiceContext) -> None:
         return
     spot_check = random.choice(list(due))  # left to be read by its id, so that even a stale list hides no end for ever
     try:
-        for report in context.github.run_list.find(due):
-            if not following.needs_ending(report) and (report.id != spot_check or report.is_completed):
-                run, known = due.pop(report.id)
-                calls.record_answer(
-                    context, run, known, RunAnswer(report, known.etag if report == known.github else "")
-                )
+        for reports in context.github.run_list.find(due):
+            reads = []
+            for report in reports:
+                if not following.needs_ending(report) and (report.id != spot_check or report.is_completed):
+                    run, known = due.pop(report.id)
+                    reads.append(Read(run, known, RunAnswer(report, known.etag if report == known.github else "")))
+            record_reads(context, reads)
     except availability.FAILURES as error:
         availability.note_failure(context, error)
     unread = store.runs.each(list({run.number for run, _ in due.values()}))
