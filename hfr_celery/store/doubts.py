@@ -47,12 +47,17 @@ class Doubts:
         stored = self._redis.get(keys.LAST_LOSS)
         return stored.decode() if stored else None
 
+    def lost_runs(self) -> list[int]:
+        """Those of which the last day's repairs have found no record."""
+        return sorted(map(int, self._redis.smembers(keys.LOST_RUNS)))
+
     def take_restored_plan(self, fingerprint: str) -> bool:
         """True once, for a plan that has been restored within the last day."""
         return bool(self._redis.srem(keys.RESTORED_PLANS, fingerprint))
 
-    def note_loss(self, text: str, restored_plans: list[str]) -> None:
-        pipe = self._redis.pipeline().set(keys.LAST_LOSS, text, ex=DAY)
+    def note_loss(self, text: str, restored_plans: list[str], *, is_news: bool) -> None:
+        """Several tasks may report one loss, and the repair that finds nothing left to do must not hide the first."""
+        pipe = self._redis.pipeline().set(keys.LAST_LOSS, text, ex=DAY, nx=not is_news)
         if restored_plans:
             pipe.sadd(keys.RESTORED_PLANS, *restored_plans).expire(keys.RESTORED_PLANS, DAY)
         pipe.execute()

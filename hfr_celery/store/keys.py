@@ -60,6 +60,7 @@ STREAKS = "hfr:streaks"  # of attempts without a result; absent while there are 
 CLOCK = "hfr:clock"  # a Correction, once Redis's clock has been set
 DOUBT = "hfr:doubt"  # a Doubt, while Redis may have forgotten something
 LAST_LOSS = "hfr:last_loss"  # what people are told of it, for a day
+LOST_RUNS = "hfr:lost_runs"  # set of the numbers of which nothing is left, for a day
 RESTORED_PLANS = "hfr:restored_plans"  # set of fingerprints, for a day
 STALLS = "hfr:stalls"  # what is due and not being done: a JSON object of Stalls
 POLICY = "hfr:policy"

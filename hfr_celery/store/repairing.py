@@ -14,14 +14,13 @@ from hfr_celery.core.model.runs import Run, State
 from hfr_celery.store import keys
 from hfr_celery.store.backups import Backup, SavedCampaign, Stamp
 from hfr_celery.store.campaigns import campaigns_in, write_runs
-from hfr_celery.store.codec import Client, decode, decode_optional, encode, in_chunks
+from hfr_celery.store.codec import DAY, Client, decode, decode_optional, encode, in_chunks
 from hfr_celery.store.indexes import derived_keys
 from hfr_celery.store.transactions import wake_watcher, write_locks
 
 
 class Repair(NamedTuple):
     restored: int  # runs that came from the backup
-    lost: list[int]  # runs of which no record is left
     restored_plans: list[str]  # the fingerprints in the campaigns that were gone altogether
 
 
@@ -59,10 +58,12 @@ def repair(redis: Client, stamp: Stamp | None, backup: Backup | None, *, is_back
         wake_watcher(pipe)
         if backup and is_backup_ahead:
             _write_decisions(pipe, backup)
+        if lost:
+            pipe.sadd(keys.LOST_RUNS, *lost).expire(keys.LOST_RUNS, DAY)
         _note_repair(pipe, decode_optional(doubt, Doubt), stamp)
         restored = sum(run is not stored.get(key, {}).get(run.number) for key in mended for run in mended[key].runs)
         plans = [plan for key in mended.keys() - live.keys() for plan in mended[key].campaign.plans]
-        return Repair(restored, sorted(lost), plans)
+        return Repair(restored, plans)
 
     done: Repair = redis.transaction(change, keys.REVISION, keys.CAMPAIGNS, keys.DOUBT, value_from_callable=True)
     return done

@@ -15,6 +15,7 @@ from hfr_celery.exports import files
 from hfr_celery.queues import Task
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.backups import BackupFile, GoneBackError, MissingRecordError, Stamp
+from hfr_celery.store.connection import Store
 
 log = logging.getLogger(__name__)
 
@@ -38,13 +39,18 @@ def restore(context: ServiceContext) -> None:
         text += f"HFR has restored {counted(done.restored, 'run')} from {file.path}, and checks GitHub for more"
     else:
         text += "HFR has no backup here, and checks GitHub. If a campaign is gone, submit its plan again"
-    if done.lost:
-        numbers = ", ".join(map(str, done.lost[:20]))
-        lost = counted(len(done.lost), "run")
-        text += f". Nothing is left of {lost} ({numbers}); `hfr apply` queues what the plan still lacks"
-    log.warning("%s", text)
-    store.doubts.note_loss(text, done.restored_plans)
+    store.doubts.note_loss(text, done.restored_plans, is_news=done.restored > 0)
+    log.warning("%s", last_loss(store))
     context.send(Task.TICK, extra=True)
+
+
+def last_loss(store: Store) -> str | None:
+    """What people are to know of the last day's losses."""
+    sentences = [store.doubts.last_loss()]
+    if lost := store.doubts.lost_runs():
+        which = f"{counted(len(lost), 'run')} ({', '.join(map(str, lost[:20]))})"
+        sentences.append(f"Nothing is left of {which}; `hfr apply` queues what the plan still lacks")
+    return ". ".join(filter(None, sentences)) or None
 
 
 def back_up(context: ServiceContext) -> None:

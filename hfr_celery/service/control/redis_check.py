@@ -6,7 +6,7 @@ from hfr_celery.core.blocking.blocks import Block, BlockKind, Conditions
 from hfr_celery.core.phrases import span
 from hfr_celery.service.changes import update_blocks
 from hfr_celery.service.context import ServiceContext
-from hfr_celery.service.control import doubts
+from hfr_celery.service.control import doubts, recovery
 
 _OFFSET_WORTH_TELLING = 60
 
@@ -25,7 +25,7 @@ def check(context: ServiceContext) -> None:
     )
     problems = {
         "redis settings": fitness.doubt,
-        "redis loss": store.doubts.last_loss(),
+        "redis loss": recovery.last_loss(store),
         "clock": clock if abs(offset) > _OFFSET_WORTH_TELLING else None,
     }
     for topic, text in problems.items():

@@ -33,6 +33,7 @@ def test_the_page_follows_a_campaign_to_its_end(make_site, page):
     expect(summary).to_contain_text("0 of 2 runs finished")
     expect(summary).to_contain_text("The bottleneck is 2n-icx")
 
+    wait_until(lambda: "running" in site.states())  # a job that was never seen on a machine draws no bar
     site.lab.jobs.dispatched[0].finish("failure")
     expect(machines).to_contain_text("ours#2 csit-vpp")
     expect(summary).to_contain_text("1 of 2 runs finished")
@@ -46,6 +47,7 @@ def test_the_page_follows_a_campaign_to_its_end(make_site, page):
     page.unroute("**/api/**")
     expect(page.locator("#connection")).to_have_text("Live")
 
+    wait_until(lambda: site.states() == ["finished", "running"])
     site.lab.jobs.dispatched[1].finish("success")
     assert hfr.wait() == 1
     expect(page.get_by_role("alert")).to_contain_text("The campaign has finished, and HFR has stopped")

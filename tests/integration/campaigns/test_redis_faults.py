@@ -162,6 +162,21 @@ def test_a_run_of_which_nothing_is_left_is_named_and_the_others_go_on(make_engin
     assert [run.conclusion for run in engine.finish()] == ["success"] * 2
 
 
+def test_a_second_repair_does_not_hide_what_the_first_has_found(make_engine, client):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2)))
+    recovery.back_up(engine.context)
+    older = (path := BackupFile(engine.context.environment).path).read_bytes()
+    engine.submit(entry(suite="#late"))
+    path.write_bytes(older)
+    client.delete(keys.run(1), keys.run(3))
+    for _ in range(2):
+        recovery.report_damage(engine.context)
+        recovery.restore(engine.context)
+    assert "restored 1 run from" in recovery.last_loss(engine.store)
+    assert "Nothing is left of 1 run (3)" in recovery.last_loss(engine.store)
+
+
 def test_a_repair_of_a_sound_store_changes_no_index(make_engine, client):
     def content():
         unsettled = (
