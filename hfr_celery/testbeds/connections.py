@@ -27,6 +27,7 @@ Link = SshLink | HostlessLink
 _LOGINS_TOGETHER, _PAUSE_BETWEEN_LOGINS = 25, 0.2
 _PAUSE_BEFORE_REPEAT = 1  # seconds before a machine gets the same command again
 _PAUSE_AFTER_FAILURE = 30
+_COMMAND_TIME = 2  # seconds; a host that takes longer does not hold up a stop
 
 
 class Connections:
@@ -42,6 +43,12 @@ class Connections:
         self._written_notes: dict[str, str] = {}
         self._orders: tuple[StandingOrders, OwnFiles] | None = None
         self._is_behind = False  # a command was due while this watcher was not allowed to act
+
+    async def let_commands_end(self) -> None:
+        """Before links are closed. Some hosts then kill the shell, and half a reservation would be nobody's."""
+        give_up_at = time.monotonic() + _COMMAND_TIME
+        while self._under_way and time.monotonic() < give_up_at:
+            await asyncio.sleep(_COMMAND_TIME / 100)
 
     def connect(self, files: Mapping[str, TestbedFile]) -> None:
         """Watch these machines and no others. Machines with one login share a connection."""

@@ -71,6 +71,7 @@ class Watcher:
         await self._repeat(self._lead)
         for task in others:
             task.cancel()
+        await self._connections.let_commands_end()
         self._connections.connect({})
 
     async def _repeat(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -93,6 +94,7 @@ class Watcher:
             connections.acting_time.saw_renewal_by_other(others_renewal, time.monotonic())
         if lease is Renewal.OTHERS:
             self._leading.clear()
+            await connections.let_commands_end()
             connections.connect({})
             await asyncio.sleep(_ROUND / 3)
             return
@@ -147,9 +149,11 @@ class Watcher:
 
     async def _follow_topology(self) -> None:
         await self._leading.wait()
-        if (files := await self._call(self._layout.refresh)) is not None and self._leading.is_set():
-            self._connections.connect(files)
-            await self._call(self._on_change, files.keys() & self._connections.observations.machines.keys())
+        if (files := await self._call(self._layout.refresh)) is not None:
+            await self._connections.let_commands_end()
+            if self._leading.is_set():
+                self._connections.connect(files)
+                await self._call(self._on_change, files.keys() & self._connections.observations.machines.keys())
         await asyncio.sleep(_TOPOLOGY_INTERVAL)
 
     async def _await_news(self) -> None:

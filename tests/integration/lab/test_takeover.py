@@ -1,5 +1,7 @@
-"""Two watchers, one of which is cut off from Redis while it still reaches the machines."""
+"""How one watcher makes way for the next: when it is cut off from Redis, and when it is stopped."""
 
+import os
+import shutil
 from contextlib import closing
 
 import pytest
@@ -46,3 +48,17 @@ def test_a_watcher_that_is_cut_off_stops_acting_before_the_next_begins(make_engi
         finally:
             relay.resume()
             watcher.stop()
+
+
+def test_a_watcher_that_is_stopped_leaves_no_reservation_half_removed(make_engine, tmp_path, monkeypatch):
+    (rmdir := tmp_path / "rmdir").write_text(f'#!/bin/sh\ntouch "$0.begun"; sleep 0.2; {shutil.which("rmdir")} "$@"\n')
+    rmdir.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    engine = make_engine().start()
+    wait_until(lambda: engine.testbed().status == "available")
+    holding.hold(engine.context, FIRST, "for a moment")
+    wait_until(lambda: engine.lab.machines[0].reserved)
+    holding.end_hold(engine.context, FIRST)
+    wait_until(rmdir.with_suffix(".begun").exists)
+    engine.stop()
+    assert not engine.lab.machines[0].reserved
