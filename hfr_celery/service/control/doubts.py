@@ -51,7 +51,7 @@ def _check_with_github(context: ServiceContext, doubt: Doubt) -> bool:
         found = counted(sum(adopted), "forgotten run")
         text = f"Redis has lost data: it came back rolled back. HFR has found {found} on GitHub, and follows those"
         log.warning("%s", text)
-        store.doubts.note_loss(text, [])
+        store.doubts.note_loss(text, [], is_news=True)
     # GitHub takes a moment to give a new run the title that shows its id.
     untitled = (titles.get(route.first_title) for route in store.control.routes())
     return not any(age is not None and age < conditions.policy.first_retry_wait for age in untitled)

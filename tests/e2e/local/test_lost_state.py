@@ -30,7 +30,9 @@ def test_the_next_hfr_run_finds_on_github_what_was_forgotten(make_site, loss):
         old.rename(state)
     jobs.fate = Fate.PASSES
     jobs[2].finish()
-    site.hfr("run")
+    output = site.hfr("run").stdout
 
+    if "rolled back" in loss:
+        assert "HFR has found 2 forgotten runs on GitHub" in output
     assert [job.inputs["suite_gen_params"] for job in jobs] == suites(4)
     assert sorted(row["HFR ID"] for row in site.rows()) == sorted(job.hfr_id for job in jobs)
