@@ -27,7 +27,8 @@ def transition(context: ServiceContext, run: int, source: str, target: str, reas
 @hint(Task.SCHEDULE)
 def schedule(context: ServiceContext, node: str) -> None:
     scheduler.schedule(context, node)
-    finishing.finish_soon(context)
+    if not context.store.runs.under_way(node):  # else a campaign can hardly have ended, and the tick looks anyway
+        finishing.finish_soon(context)
 
 
 @hint(Task.ASSESS)

@@ -75,6 +75,11 @@ class Machine(Record):
         return "no worker is watching it" if self.problem is Problem.UNWATCHED else self.problem and self.cause
 
     @property
+    def has_job(self) -> bool:
+        """It is in sight, and a job on GitHub has reserved it for itself."""
+        return self.problem is None and self.reservation is not None and self.reservation.github_id is not None
+
+    @property
     def is_free(self) -> bool:
         return self.problem is None and self.reservation is None
 

@@ -1,7 +1,7 @@
 """Loads a pool, lets the core schedule it, and commits the claims."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import islice
 
 from hfr_celery.core.blocking.blocks import Conditions
@@ -18,6 +18,7 @@ from hfr_celery.store.connection import Store
 from hfr_celery.store.transactions import ConflictError, Transaction
 
 _MOST_TRIES = 3
+_ARRIVAL_DELAY = 1  # seconds
 
 
 class _UnstartableError(Exception):
@@ -28,9 +29,17 @@ class _UnstartableError(Exception):
 
 
 def machines_changed(context: ServiceContext, machines: Collection[str]) -> None:
-    lab = context.store.lab.layout()
-    for pool in {lab.pool_of(testbed.node) for machine in machines for testbed in lab.on_machine.get(machine, ())}:
-        context.send(Task.SCHEDULE, node=pool[0])
+    """A job's arrival frees no machine, so its pass makes way for dispatches, and serves the arrivals after it too."""
+
+    def pools_of(names: Iterable[str]) -> set[str]:
+        return {lab.pool_of(testbed.node)[0] for name in names for testbed in lab.on_machine.get(name, ())}
+
+    lab, seen = context.store.lab.layout(), context.store.lab.machines(machines)
+    urgent = pools_of(name for name, machine in seen.items() if not machine.has_job)
+    for pool in urgent:
+        context.send(Task.SCHEDULE, node=pool)
+    for pool in pools_of(machines) - urgent:
+        context.send_after(_ARRIVAL_DELAY, Task.SCHEDULE, node=pool)
 
 
 def schedule(context: ServiceContext, node: str) -> None:

@@ -87,3 +87,10 @@ def test_a_run_says_what_it_waits_for_on_github_and_asks_for_a_person(make_engin
     assert waits == {"a free runner on GitHub", "its concurrency group on GitHub"}
     engine.lab.jobs.set_runners(1)
     assert {run.verdict for run in engine.finish()} == {"Pass"}
+
+
+def test_an_arrival_and_a_release_are_both_acted_on_without_a_tick(make_engine):
+    engine = make_engine(lab={"fate": Fate.HELD}, sleep_interval=600).start(entry(suite=suites(2), estimate=0.001))
+    engine.reaches("running")
+    engine.job(0).finish()
+    engine.reaches("running", 2)
