@@ -67,6 +67,8 @@ class Role(StrEnum):
 # so a worker that serves every queue always has threads left for ticks and hand-overs.
 POOL, THREADS = "threads", 128
 STAGES_AT_ONCE = 64
+# With this variable, a worker sends task events only once a Flower asks for them. They take time from hand-overs.
+EVENTS_ON_REQUEST = "HFR_EVENTS_ON_REQUEST"
 
 
 class CallPool(NamedTuple):

@@ -62,7 +62,7 @@ def celery_settings() -> dict[str, Any]:
         "worker_concurrency": queues.THREADS,
         "worker_prefetch_multiplier": 1,
         "worker_disable_prefetch": True,
-        "worker_send_task_events": True,
+        "worker_send_task_events": queues.EVENTS_ON_REQUEST not in os.environ,
         "worker_redirect_stdouts": False,
         "beat_scheduler": "hfr_celery.tasks.beat:TickScheduler",
     }

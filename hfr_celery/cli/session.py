@@ -28,7 +28,7 @@ from hfr_celery.local.supervisor import Supervisor
 from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.local import check_against_github, read_local_batch
 from hfr_celery.planning.reading import raise_faults
-from hfr_celery.queues import Role
+from hfr_celery.queues import EVENTS_ON_REQUEST, Role
 from hfr_celery.service.campaigns import finishing, keeping
 from hfr_celery.service.commands import admission, operating
 from hfr_celery.service.control import scheduler
@@ -94,6 +94,7 @@ def serve(host: str, port: int, flower_port: int | None) -> None:
         _check_port(_LOOPBACK, flower_port, "--flower-port")
     _stop_on_signals()
     with suppress(_Stopped), Supervisor(environment, settings) as supervisor:
+        supervisor.start(Role.CONTROL)  # with task events, for any Flower that is watching
         _start_board(supervisor, host, port)
         if flower_port:
             credentials.credential(environment, credentials.FLOWER_PASSWORD)
@@ -179,7 +180,7 @@ def _end(supervisor: Supervisor, reader: CampaignReader, yes: bool) -> None:
 
 def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
     store, disk_checked_at = supervisor.context.store, time.monotonic()
-    supervisor.start(Role.CONTROL)
+    supervisor.start(Role.CONTROL, {EVENTS_ON_REQUEST: "1"})
     others_at = time.monotonic() + _HEAD_START
     with progress() as view:
         while True:
