@@ -13,7 +13,7 @@ from flower.urls import handlers
 from tornado.web import URLSpec
 
 from tests.e2e.service.clients import APP, Flower, call, get, one_run, result, start_stock
-from tests.sites import entry, free_ports
+from tests.sites import entry, free_ports, suites
 from tests.waiting import wait_until
 
 REFUSED = [
@@ -53,7 +53,7 @@ def test_the_flower_of_hfr_serve_shows_transitions_and_no_polling_and_only_for_t
 def test_a_flower_that_is_started_beside_hfr_run_gets_its_transitions(site):
     (port,) = free_ports(1)
     site.variables |= {"FLOWER_PORT": str(port), "HFR_FLOWER_PASSWORD": "petal"}
-    site.plan(entry(repeat=100))
+    site.plan(entry(suite=suites(100)))
     site.start("run")
     site.start("role", "flower")
     flower = Flower(port, "petal")
