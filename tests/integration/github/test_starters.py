@@ -44,14 +44,17 @@ class Runner:
         (self.folder / "event.json").write_text(json.dumps({"inputs": inputs}))
         command = [program("act"), "workflow_dispatch", "--workflows", starter.name, "--eventpath", "event.json"]
         command += ["--platform", "self-hosted=-self-hosted", "--no-cache-server", "--container-daemon-socket", "-"]
-        command += options
+        # act can drop a step's last line, so the steps write to a file.
+        (steps_output := self.folder / "steps.log").write_text("")
+        (self.folder / "bash_env").write_text(f"exec >>{steps_output} 2>&1\n")
+        command += ["--env", f"BASH_ENV={self.folder}/bash_env", *options]
         variables = outside_variables() | {
             "PATH": f"{self.folder}/bin:{PATH}",
             "ACT_DISABLE_VERSION_CHECK": "1",
             **dict.fromkeys(("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME"), str(self.folder)),
         }
         result = subprocess.run(command, cwd=self.folder, env=variables, capture_output=True, text=True, input="")
-        return result.returncode, result.stdout + result.stderr
+        return result.returncode, result.stdout + result.stderr + steps_output.read_text()
 
     def _provide(self, name, script):
         path = self.folder / "bin" / name
@@ -84,7 +87,7 @@ def test_a_starter_runs_to_its_end_and_leaves_no_reservation(runner, starter):
 def test_a_reserving_starter_waits_for_a_busy_testbed(runner, starter):
     runner.reservation.mkdir()
     code, output = runner.run(starter)
-    assert (code, output.count("| waited"), runner.reservation.exists()) == (0, 1, False), output
+    assert (code, output.splitlines().count("waited"), runner.reservation.exists()) == (0, 1, False), output
 
 
 @each_of(RESERVING)
