@@ -102,6 +102,10 @@ class WorkflowFile:
             if key not in spec.inputs and key not in (id_input, spec.testbed_input):
                 yield key, f"{self.name} requires the input '{key}'" + ("; move it into `inputs`" * (key == "node"))
 
+    def restricted_values(self, spec: Spec) -> list[str | None]:
+        """The only values of `spec` that its faults depend on."""
+        return [None if key in spec.late_inputs else spec.inputs.get(key) for key in self._restricted]
+
     @cached_property
     def _restricted(self) -> set[str]:
         return {key for key, declared in (self.inputs or {}).items() if declared.get("type", "string") != "string"}

@@ -14,6 +14,8 @@ _PER_RUN = ("github.run_id", "github.run_number", "needs.")  # an earlier job's 
 
 def check_concurrency(batch: Batch, files: Mapping[str, WorkflowFile]) -> None:
     """`files` are by route key. A group's name counts across all the workflows of a repository."""
+    if not any(file.groups for file in files.values()):
+        return
     members: dict[str, set[int]] = defaultdict(set)
     declarations: dict[str, dict[tuple[str, str, ConcurrencyGroup], None]] = defaultdict(dict)
     for index, spec in enumerate(run.spec for run in batch.runs):

@@ -1,5 +1,7 @@
 """Checks a batch against its workflows' files on GitHub."""
 
+from collections.abc import Hashable
+
 from hfr_celery.config.document import Location
 from hfr_celery.core.model.specs import Route, Spec
 from hfr_celery.core.phrases import span
@@ -14,16 +16,20 @@ _Finding = tuple[Location, str]
 def check_workflows(batch: Batch, github: GitHub) -> None:
     """Adds each workflow's route, and what is wrong, to the batch. Raises if GitHub cannot tell."""
     lookups: dict[str, Lookup] = {}
+    seen: set[Hashable] = set()  # an entry's runs have the same inputs, and most values need no check
     faults: dict[_Finding, None] = {}
     warnings: dict[_Finding, None] = {}
     for run in batch.runs:
         spec = run.spec
         if spec.is_experiment:
             continue
-        if spec.route_key not in lookups:
-            lookups[spec.route_key] = look_up(github, spec.workflow, spec.ref, spec.id_input)
-            _check_lookup(batch, run, lookups[spec.route_key])
-        lookup = lookups[spec.route_key]
+        if not (lookup := lookups.get(spec.route_key)):
+            lookup = lookups[spec.route_key] = look_up(github, spec.workflow, spec.ref, spec.id_input)
+            _check_lookup(batch, run, lookup)
+        checked = (run.location, *lookup.declared.restricted_values(spec)) if lookup.declared else run.location
+        if checked in seen:
+            continue
+        seen.add(checked)
         for key, cause in lookup.declared.input_faults(spec) if lookup.declared else ():
             faults[(*run.location, "inputs", key), cause] = None
         if cause := _time_warning(spec, lookup.route):

@@ -54,9 +54,9 @@ def read_batch(
     if lab:
         _check_nodes(batch, set(lab.nodes), settings)
     check_placing(batch, lab, settings.slots or ())
-    if params:
-        _check_params(batch, params)
-    _check_secrets(batch)
+    found = _placeholders_in(batch)
+    _check_params(batch, found, params)
+    _check_secrets(batch, found)
     batch.campaign, batch.params = plan.campaign, programs.shown_params
     batch.runs = queue_order(batch.runs, plan.parameters.queuing)
     deadlines = [deadline.timestamp() for deadline in (plan.deadline, plan.parameters.deadline) if deadline]
@@ -120,7 +120,8 @@ def _workflow_runs(
         program = program_of(programs.descriptor(entry.descriptor, location), steps, shared.name or name)
         inputs, program.secret_inputs = set_secrets_aside(entry.inputs)
         entry = entry.model_copy(update={"inputs": inputs}) if program.secret_inputs else entry
-        program.secret_inputs |= params_used_as_secrets([inputs, program.steps], program.params)
+        templated = {key: texts for key, texts in inputs.items() if "@" in "".join(texts)}
+        program.secret_inputs |= params_used_as_secrets([templated, program.steps], program.params)
         specs = EntrySpecs(batch, location, entry, programs.register(program), variables, shared.testbed_input or "")
         specs.check(shared)
         named_at = location if entry.results else ("workflows", name, "parameters")
@@ -154,25 +155,25 @@ def _experiment_runs(
         yield Planned(spec, params.prio, location)
 
 
-def _check_params(batch: Batch, given: Iterable[str]) -> None:
+def _check_params(batch: Batch, found: Iterable[Placeholder], given: Iterable[str]) -> None:
     """A mistyped name would leave the plan's own value in force, for weeks."""
-    found = {(placeholder.group, placeholder.key) for placeholder in _placeholders_in(batch)}
-    used = {key for group, key in found if group == "Params"}
+    named = {(placeholder.group, placeholder.key) for placeholder in found}
+    used = {key for group, key in named if group == "Params"}
     for key in given:
-        if key not in used and (None, "JSONParameters") not in found:
+        if key not in used and (None, "JSONParameters") not in named:
             batch.warnings.append(f"nothing in the plan uses the parameter '{key}'" + nearest(key, used))
 
 
-def _check_secrets(batch: Batch) -> None:
+def _check_secrets(batch: Batch, found: Iterable[Placeholder]) -> None:
     """Only a warning, since the workers may have another environment."""
-    needed = {found.key for found in _placeholders_in(batch) if found.group == "Secret" and found.default is None}
+    needed = {each.key for each in found if each.group == "Secret" and each.default is None}
     for name in sorted(needed - named_secrets().keys()):
         batch.warnings.append(f"{why_missing(name)}, unless the workers have it")
 
 
-def _placeholders_in(batch: Batch) -> Iterator[Placeholder]:
+def _placeholders_in(batch: Batch) -> list[Placeholder]:
     written = [batch.document.data, *(program.steps for program in batch.programs.values())]
-    return (placeholder for text in texts_in(written) if "@" in text for placeholder in placeholders(text))
+    return [placeholder for text in set(texts_in(written)) if "@" in text for placeholder in placeholders(text)]
 
 
 def _check_nodes(batch: Batch, with_testbeds: set[str], settings: Settings) -> None:

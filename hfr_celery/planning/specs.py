@@ -1,9 +1,9 @@
 """Turns one workflow entry into a spec for each combination and repeat."""
 
-import functools
 import itertools
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Hashable, Iterator, Mapping
+
+from msgspec.structs import replace
 
 from hfr_celery.config.document import Location
 from hfr_celery.config.plan import RunEntry, WorkflowParameters
@@ -29,15 +29,6 @@ def _uses_params(placeholder: Placeholder) -> bool:
     return placeholder.group == "Params" or (placeholder.group is None and placeholder.key in _OF_THE_DESCRIPTOR)
 
 
-class _Expansion(NamedTuple):
-    node: str
-    scope: Scope
-    filled: dict[str, str]
-    late_inputs: dict[str, str]
-    per_repeat_inputs: tuple[str, ...]
-    param_inputs: dict[str, str]
-
-
 class EntrySpecs:
     def __init__(
         self,
@@ -50,7 +41,9 @@ class EntrySpecs:
     ) -> None:
         self._batch, self._location, self._entry, self._program_key = batch, location, entry, program_key
         self._testbed_input = testbed_input
+        self._assigned = {testbed_input: "@{Testbed}"} if testbed_input else {}
         self._program = batch.programs[program_key]
+        self._named_inputs = tuple(dict.fromkeys(NAME_FIELD.findall(self._program.name_template)))
         self._has_before = StageName.BEFORE in self._program.steps
         slices = {} if self._has_before else slice_variables({})
         self._variables = {**variables, **planned_variables(self._program), **slices}
@@ -74,7 +67,7 @@ class EntrySpecs:
         for key in dict.fromkeys(("node", *parameters.needed_params)):
             if key not in inputs and key != name:
                 self._batch.refuse(where, f"the input '{key}' is missing")
-        for key in NAME_FIELD.findall(self._program.name_template):
+        for key in self._named_inputs:
             if key not in inputs and key not in parameters.needed_params and not (name and key == name):
                 self._batch.refuse(where, f"the name uses {{{key}}}, which is no input here" + nearest(key, inputs))
         if sum(len(key) + max(map(len, texts)) for key, texts in inputs.items()) > MAX_INPUT_CHARACTERS:
@@ -84,52 +77,66 @@ class EntrySpecs:
                 self._check_placeholder(key, text[placeholder.start : placeholder.end], placeholder)
 
     def specs(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Iterator[Spec]:
-        params, choices = self._entry.params, self._entry.choices
-        recipe, (gate, needs) = recipe_of(self._program), gates_of(self._batch, self._entry)
-        named = tuple(dict.fromkeys(NAME_FIELD.findall(self._program.name_template)))
-        assigned, wish = {self._testbed_input: "@{Testbed}"} if self._testbed_input else {}, wish_of(self._entry)
-        expanded = functools.cache(self._expanded)
+        common, choices = self._common(workflow, parameters, results), self._entry.choices
+        repeats, is_node_sent = range(self._entry.params.repeat), not self._entry.node
+        # Most combinations of an entry differ only in inputs that have nothing to expand, and that no name shows.
+        expansions: dict[Hashable, Spec] = {}
+        names: dict[Hashable, str] = {}
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
-            written_node = written.get("node", "")
-            # Most combinations of an entry differ only in inputs that have nothing to expand.
             templated = tuple(filter(self._templates.__contains__, written.items()))
-            for repeat in range(params.repeat):
-                node, scope, filled, late, per_repeat, with_params = expanded(written_node, repeat, templated)
-                inputs = written | filled if filled else written
-                name = run_name(self._program.name_template, assigned | inputs, scope)
-                yield Spec(
-                    node=node,
-                    name=mask(name, self._secrets) if self._secrets else name,
-                    workflow=workflow,
-                    ref=parameters.ref,
-                    inputs={key: inputs[key] for key in self._entry.inputs} if self._entry.node else inputs,
-                    named_inputs=named,
-                    late_inputs=late | assigned,
-                    per_repeat_inputs=per_repeat,
-                    id_input=parameters.id_input or "",
-                    program=self._program_key,
-                    stages=tuple(self._program.steps),
-                    results=results,
-                    repeat=repeat,
-                    estimate=params.estimate and params.estimate * 60,
-                    timeout=params.timeout and params.timeout * 60,
-                    param_inputs=with_params,
-                    recipe=recipe,
-                    gate=gate,
-                    needs=needs,
-                    testbed_input=self._testbed_input,
-                    wish=wish,
-                )
+            for repeat in repeats:
+                if (variant := (written.get("node", ""), repeat, templated)) not in expansions:
+                    expansions[variant] = self._expanded(common, *variant)
+                spec = expansions[variant]
+                inputs = written | spec.inputs if templated else written
+                if (shown := (spec.node, repeat, *map(inputs.get, self._named_inputs))) not in names:
+                    names[shown] = self._name(spec, inputs)
+                sent = inputs if is_node_sent else {key: inputs[key] for key in self._entry.inputs}
+                yield replace(spec, name=names[shown], inputs=sent)
 
-    def _expanded(self, node: str, repeat: int, templated: tuple[tuple[str, str], ...]) -> _Expansion:
-        """`templated` has the inputs with placeholders, each with its text."""
+    def _common(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Spec:
+        """What all of the entry's runs share."""
+        params, (gate, needs) = self._entry.params, gates_of(self._batch, self._entry)
+        return Spec(
+            node="",
+            name="",
+            workflow=workflow,
+            ref=parameters.ref,
+            named_inputs=self._named_inputs,
+            id_input=parameters.id_input or "",
+            program=self._program_key,
+            stages=tuple(self._program.steps),
+            results=results,
+            estimate=params.estimate and params.estimate * 60,
+            timeout=params.timeout and params.timeout * 60,
+            recipe=recipe_of(self._program),
+            gate=gate,
+            needs=needs,
+            testbed_input=self._testbed_input,
+            wish=wish_of(self._entry),
+        )
+
+    def _expanded(self, common: Spec, node: str, repeat: int, templated: tuple[tuple[str, str], ...]) -> Spec:
+        """A spec without a name, whose only inputs are the `templated`: those with placeholders, each with its text."""
         written, found = dict(templated), {key: self._templates[key, text] for key, text in templated}
         node = expand(node, self._scope("", repeat)) if "node" in found else node
-        scope = self._scope(node, repeat)
+        inputs, late = self._inputs(written, found, self._scope(node, repeat))
         per_repeat = tuple(key for key in found if any(p.key in _PER_REPEAT and not p.group for p in found[key]))
         with_params = {key: mask(written[key], self._secrets) for key in found if any(map(_uses_params, found[key]))}
-        return _Expansion(node, scope, *self._inputs(written, found, scope), per_repeat, with_params)
+        return replace(
+            common,
+            node=node,
+            repeat=repeat,
+            inputs=inputs,
+            late_inputs=late | self._assigned,
+            per_repeat_inputs=per_repeat,
+            param_inputs=with_params,
+        )
+
+    def _name(self, spec: Spec, inputs: dict[str, str]) -> str:
+        name = run_name(self._program.name_template, self._assigned | inputs, self._scope(spec.node, spec.repeat))
+        return mask(name, self._secrets) if self._secrets else name
 
     def _scope(self, node: str, repeat: int) -> Scope:
         return Scope(self._variables | run_variables(node, repeat), self._program.params, {})

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from hfr_celery.core.model.specs import Program
 from hfr_celery.core.templating.expansion import Scope, descriptor_variables, expand, placeholders, texts_in
 from hfr_celery.core.templating.secrecy import replace_secret_spans, secret_values
-from hfr_celery.core.templating.secret_names import is_secret
+from hfr_celery.core.templating.secret_names import is_secret, is_secret_name, secret_spans
 
 NAME_FIELD = re.compile(r"(?<!@)\{([^{}]*)\}")
 _RELEASE = re.compile(r"rls([0-9]{4})")
@@ -33,7 +33,8 @@ def set_secrets_aside(inputs: Mapping[str, list[str]]) -> tuple[dict[str, list[s
     def without_secrets(key: str, text: str) -> str:
         return stand_in(text) if is_secret(key, text) else replace_secret_spans(text, stand_in)
 
-    return {key: [without_secrets(key, text) for text in texts] for key, texts in inputs.items()}, variables
+    suspect = (key for key, texts in inputs.items() if is_secret_name(key) or any(map(secret_spans, texts)))
+    return {**inputs, **{key: [without_secrets(key, text) for text in inputs[key]] for key in suspect}}, variables
 
 
 def params_used_as_secrets(written: object, params: Mapping[str, object]) -> dict[str, str]:

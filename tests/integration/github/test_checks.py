@@ -111,6 +111,8 @@ def test_a_typed_input_takes_only_its_values(kind, good, bad):
     text = workflow(inputs=f"node: {{}}, it: {{type: {kind}}}")
     assert not check(text, f"inputs: {{node: a, it: {good}}}").faults
     assert f"does not allow '{bad}' for 'it'" in told(check(text, f"inputs: {{node: a, it: {bad}}}").faults)
+    after_good_ones = good.replace("]", f", {bad}]")
+    assert f"does not allow '{bad}'" in told(check(text, f"inputs: {{node: a, it: {after_good_ones}}}").faults)
 
 
 @pytest.mark.parametrize("count", [23, 24])
