@@ -3,6 +3,7 @@
 import secrets
 from functools import partial
 
+import hiredis
 import redis
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
@@ -31,13 +32,26 @@ from hfr_celery.store.watching import Watching
 _RETRY_PAUSE = 0.1
 
 
+class _Packer:
+    """redis-py's own looks at each argument in Python first, and so takes seven times as long for a bulk command."""
+
+    def pack(self, command: str, *arguments: str | bytes | float) -> list[bytes]:
+        return [hiredis.pack_command((*command.split(), *arguments))]  # type: ignore[arg-type]  # typed as one word
+
+
 class Store:
     def __init__(self, url: str, patience: float = 0) -> None:
         """A lost connection is tried again for `patience` seconds, which carries a task over a Redis restart."""
         retry = Retry(ConstantBackoff(_RETRY_PAUSE), int(patience / _RETRY_PAUSE))
         try:
             client: Client = redis.Redis.from_url(
-                url, retry=retry, socket_timeout=30, socket_connect_timeout=5, protocol=2, max_connections=1000
+                url,
+                retry=retry,
+                socket_timeout=30,
+                socket_connect_timeout=5,
+                protocol=2,
+                max_connections=1000,
+                command_packer=_Packer(),
             )
             client.connection_pool.make_connection()  # unopened, only to try the URL's options
         except TypeError:

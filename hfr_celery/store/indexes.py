@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-from hfr_celery.core.campaigns.gates import standing_of
+from hfr_celery.core.campaigns.gates import Standing, standing_of
 from hfr_celery.core.forecast.durations import REMEMBERED, lessons_of
 from hfr_celery.core.lifecycle.timing import tested_at_most
 from hfr_celery.core.model.attempts import Attempt
@@ -17,13 +17,15 @@ from hfr_celery.store.codec import DAY, Client, encode
 
 _RESULT_MEMORY = 400 * DAY
 
+_Kind = tuple[str, str, State, str, Standing | None, tuple[str, ...]]  # runs of one kind add to the same counts
+
 
 class IndexWriter:
     """Collects the differences of any number of runs, and writes them with a few commands."""
 
     def __init__(self, pipe: Client) -> None:
         self._pipe = pipe
-        self._counts: Counter[tuple[str, str]] = Counter()  # by hash and field
+        self._kinds: dict[_Kind, int] = defaultdict(int)  # how many more runs there are of each
         self._unqueued: dict[str, list[int]] = defaultdict(list)
         self._campaigns: set[str] = set()
         self._queued: dict[str, dict[int, int]] = defaultdict(dict)
@@ -31,10 +33,9 @@ class IndexWriter:
     def update(self, before: Run | None, after: Run) -> None:
         self._campaigns.add(after.campaign)
         if not (before and _only_waits_on(before, after)):
-            for count in _counts_of(after):
-                self._counts[count] += 1
-            for count in _counts_of(before) if before else ():
-                self._counts[count] -= 1
+            self._kinds[_kind_of(after)] += 1
+            if before:
+                self._kinds[_kind_of(before)] -= 1
         was, now = before and _place_of(before), _place_of(after)
         if now and now != was:
             self._queued[now[0]][after.number] = now[1]
@@ -44,7 +45,10 @@ class IndexWriter:
             self._update_tried(before, after)
 
     def flush(self) -> None:
-        for (key, field), difference in self._counts.items():
+        counts: Counter[tuple[str, str]] = Counter()
+        for kind, more in self._kinds.items():
+            counts.update(dict.fromkeys(_counts_of(*kind), more))
+        for (key, field), difference in counts.items():
             if difference:
                 self._pipe.hincrby(key, field, difference)
         for queue, numbers in self._unqueued.items():
@@ -123,13 +127,19 @@ def derived_keys(redis: Client, campaigns: Iterable[Campaign]) -> list[str | byt
     ]
 
 
-def _counts_of(run: Run) -> list[tuple[str, str]]:
-    node, own = run.spec.node, keys.counts(run.campaign)
-    counts = [(own, keys.count(label, node)) for label in labels_of(run)]
-    if run.state is not State.FINISHED:
-        counts.append((keys.WORKLOAD, keys.count(run.state, node)))
-    if standing := standing_of(run):
-        counts.append((keys.GATES, f"{run.campaign} {standing} {run.spec.gate}"))
+def _kind_of(run: Run) -> _Kind:
+    return (run.campaign, run.spec.node, run.state, run.spec.gate, standing_of(run), tuple(labels_of(run)))
+
+
+def _counts_of(
+    campaign: str, node: str, state: State, gate: str, standing: Standing | None, labels: tuple[str, ...]
+) -> list[tuple[str, str]]:
+    """The hashes and fields that a run of this kind adds to."""
+    counts = [(keys.counts(campaign), keys.count(label, node)) for label in labels]
+    if state is not State.FINISHED:
+        counts.append((keys.WORKLOAD, keys.count(state, node)))
+    if standing:
+        counts.append((keys.GATES, f"{campaign} {standing} {gate}"))
     return counts
 
 

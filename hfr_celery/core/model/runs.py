@@ -24,6 +24,9 @@ class State(StrEnum):
     FINISHED = "finished"
 
 
+_UNDER_WAY = (State.STARTED, State.RUNNING)
+
+
 class Conclusion(StrEnum):
     SUCCESS = "success"  # followed to its end, whatever the tests did
     CANCELLED = "cancelled"
@@ -97,7 +100,7 @@ class Run(Record):
     @property
     def current(self) -> Attempt | None:
         """The attempt under way."""
-        return self.attempts[-1] if self.state in (State.STARTED, State.RUNNING) else None
+        return self.attempts[-1] if self.state in _UNDER_WAY else None
 
     @property
     def deciding_attempt(self) -> Attempt | None:
