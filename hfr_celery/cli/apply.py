@@ -83,6 +83,14 @@ def apply_command(
         print_json(_summary(seen) | {"campaign": name or None, "applied": is_applied})
     elif _shows_changes(seen):
         say(f"The campaign {name} now matches {seen.order.source}." if is_applied else "Nothing was changed.")
+    _leave_to_the_exit(batch, seen)
+
+
+def _leave_to_the_exit(*objects: object) -> None:
+    """A frozen cycle is never freed, which for a large plan's objects would take half a second."""
+    cycle: list[object] = [objects]
+    cycle.append(cycle)
+    gc.freeze()
 
 
 def _shows_changes(seen: "Preview") -> bool:

@@ -43,6 +43,8 @@ class Transaction:
         self._redis = redis
         self._runs: dict[int, Run] = {}
         self._raw: dict[int, bytes] = {}
+        self._replaced: dict[int, Run] = {}
+        self._watched_whole: Campaign | None = None
         self._guarded: dict[str, bytes | None] = {}
         self._tracked: dict[str, Callable[[], bytes | None]] = {}
 
@@ -60,6 +62,10 @@ class Transaction:
         """Commit only while the order that this record names is still being applied."""
         self._guarded[keys.order_stamp(campaign.name)] = encode(campaign.applying_since)
 
+    def watch_whole(self, campaign: Campaign) -> None:
+        """Conflict with a commit to any run of the campaign, since Redis takes quadratic time to watch many keys."""
+        self._watched_whole = campaign
+
     def load(self, numbers: Iterable[int]) -> list[Run]:
         """The runs that exist, to be changed in place."""
         numbers = list(numbers)
@@ -68,6 +74,12 @@ class Transaction:
                 if raw is not None:
                     self._runs[number], self._raw[number] = decode(raw, Run), raw
         return [self._runs[number] for number in numbers if number in self._runs]
+
+    def put(self, before: Run, after: Run) -> None:
+        """Commit `after` if the store still has `before`, which need not have been loaded here."""
+        self._runs[before.number], self._replaced[before.number] = after, before
+        if before.number not in self._raw:
+            self._raw[before.number] = encode(before)
 
     def commit(self, conditions: Conditions | None = None) -> list[Change]:
         """Also stores the blocks that the rules have set or lifted in `conditions`."""
@@ -79,17 +91,19 @@ class Transaction:
                     write_blocks(pipe, conditions)
                     pipe.execute()
             return []
-        changes = [Change(decode(self._raw[number], Run), self._runs[number]) for number in encoded]
+        changes = [Change(self._replaced.get(n) or decode(self._raw[n], Run), self._runs[n]) for n in encoded]
         held, kept = _claims(change.before for change in changes), _claims(change.after for change in changes)
         released, taken = held - kept, kept - held
         expected = self._guarded | {keys.run(number): self._raw[number] for number in encoded}
         locks = [keys.lock(claim.machine) for claim in released | taken]
-        revived = {after.campaign for before, after in changes if _is_over(before) and not _is_over(after)}
-        watched = [*expected, *locks]
+        revived = {after.campaign for before, after in changes if not _is_over(after) and _is_over(before)}
+        watched = compared = [*expected, *locks]
+        if self._watched_whole:
+            watched = [*self._guarded, *locks, keys.revision(self._watched_whole.name)]
         with self._redis.pipeline() as pipe:
             try:
                 pipe.watch(*watched)
-                found = dict(zip(watched, pipe.mget(watched), strict=True))
+                found = dict(zip(compared, pipe.mget(compared), strict=True))
                 if any(found[key] != value for key, value in expected.items()):
                     raise ConflictError
                 reopened = _watch_campaigns(pipe, revived) if revived else []

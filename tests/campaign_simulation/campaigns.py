@@ -94,7 +94,8 @@ class Campaigns:
         if self.world.meets("crashes", 0.2) or (edit and not applying.is_still_valid(edit, runs[edit.run.number])):
             self._edits[name] = self._difference(name)
         elif edit:
-            self.memory.update(edit.run.number, lambda run, given: applying.carry_out(edit, run, given.now, "plan"))
+            edited = applying.edited(edit._replace(run=runs[edit.run.number]), self.world.now, "plan")
+            self.memory.commit([edited], self.memory.conditions())
         else:
             for run in admitting.queued_runs(self.records[name], difference.added, len(runs), self.world.now, "plan"):
                 runs.append(replace(run, history=[]))

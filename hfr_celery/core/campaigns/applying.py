@@ -106,7 +106,9 @@ def is_still_valid(edit: Edit, run: Run) -> bool:
     return (run.state, run.excluded, len(run.attempts)) == (seen.state, seen.excluded, len(seen.attempts))
 
 
-def carry_out(edit: Edit, run: Run, now: float, source: str) -> None:
+def edited(edit: Edit, now: float, source: str) -> Run:
+    """Leaves the edit's own run as it is. No edit touches an attempt, so the two share theirs."""
+    run = replace(edit.run, history=[*edit.run.history])
     if edit.wanted:
         _follow_plan(run, edit.wanted, now, source)
     elif edit.kind is EditKind.SUPERSEDED:
@@ -115,13 +117,13 @@ def carry_out(edit: Edit, run: Run, now: float, source: str) -> None:
         states.drop(run, now, f"its retry is withdrawn: {source} no longer asks for it")
     else:
         states.exclude(run, Exclusion.WITHDRAWN, now, f"withdrawn: {source} no longer asks for it")
+    return run
 
 
 def gates_begun_anew(found: Difference) -> set[str]:
     """The gates that get runs of other work, for which an earlier override does not hold."""
-    changed = (
-        edit.wanted for edit in found.edits if edit.wanted and edit.wanted.spec.identity != edit.run.spec.identity
-    )
+    gated = ((wanted, run) for _, run, wanted in found.edits if wanted and wanted.spec.gate)
+    changed = (wanted for wanted, run in gated if wanted.spec.identity != run.spec.identity)
     return {wanted.spec.gate for wanted in (*found.added, *changed)}
 
 

@@ -1,11 +1,12 @@
 """`hfr apply`. The order is stored first and then carried out in small steps, which anybody can resume."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hfr_celery.core.campaigns import admitting, applying
-from hfr_celery.core.campaigns.applying import Difference, Order
+from hfr_celery.core.campaigns.applying import Difference, Edit, Order
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.errors import InputError
 from hfr_celery.planning.batch import Batch
@@ -21,10 +22,11 @@ from hfr_celery.service.queries.campaigns import (
     read_campaign,
     read_campaigns,
 )
+from hfr_celery.store.codec import in_chunks
 from hfr_celery.store.connection import Store
-from hfr_celery.store.transactions import ConflictError
+from hfr_celery.store.transactions import ConflictError, Transaction
 
-_CHUNK = 500  # runs a step; small enough that Redis stays free for a hand-over
+_CHUNK = 1000  # runs a step; small enough that Redis stays free for a hand-over
 
 
 class Preview(NamedTuple):
@@ -114,16 +116,27 @@ def _carry_out(context: ServiceContext, campaign: Campaign, order: Order, differ
 
 
 def _edit(store: Store, campaign: Campaign, order: Order, difference: Difference) -> None:
-    edits = sorted(difference.edits, key=lambda edit: not edit.run.is_active)  # before they have time to change
-    for start in range(0, len(edits), _CHUNK):
-        chunk, transaction = edits[start : start + _CHUNK], store.runs.transaction()
-        transaction.guard_order(campaign)
-        runs, now = transaction.load(edit.run.number for edit in chunk), store.control.now()
-        if len(runs) < len(chunk) or not all(map(applying.is_still_valid, chunk, runs)):
-            raise ConflictError
-        for edit, run in zip(chunk, runs, strict=True):
-            applying.carry_out(edit, run, now, order.source)
-        transaction.commit()
+    active = set(store.runs.active())
+    edits = sorted(difference.edits, key=lambda edit: edit.run.number not in active)  # before they have time to change
+    for chunk in in_chunks(edits, _CHUNK):
+        transaction = store.runs.transaction()
+        transaction.watch_whole(campaign)
+        try:
+            _commit(transaction, campaign, order, chunk, store.control.now())
+        except ConflictError:  # most changes since the edits were decided, such as news from GitHub, leave them right
+            transaction = store.runs.transaction()
+            runs = transaction.load(edit.run.number for edit in chunk)
+            if len(runs) < len(chunk) or not all(map(applying.is_still_valid, chunk, runs)):
+                raise
+            renewed = [edit._replace(run=run) for edit, run in zip(chunk, runs, strict=True)]
+            _commit(transaction, campaign, order, renewed, store.control.now())
+
+
+def _commit(transaction: Transaction, campaign: Campaign, order: Order, edits: Iterable[Edit], now: float) -> None:
+    transaction.guard_order(campaign)
+    for edit in edits:
+        transaction.put(edit.run, applying.edited(edit, now, order.source))
+    transaction.commit()
 
 
 def _add(context: ServiceContext, campaign: Campaign, order: Order, difference: Difference) -> None:

@@ -5,18 +5,16 @@ from functools import partial
 import pytest
 import redis
 
-from hfr_celery.config.document import read_document
 from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Queue
-from hfr_celery.service.campaigns import applying, finishing, keeping
-from hfr_celery.service.commands import admission, gates, operating, requests
+from hfr_celery.service.campaigns import finishing, keeping
+from hfr_celery.service.commands import gates, operating, requests
 from hfr_celery.service.queries.campaigns import every_campaign, read_campaign
 from hfr_celery.service.queries.details import details
 from hfr_celery.service.queries.forecasting import forecast
 from hfr_celery.service.queries.report import report
 from hfr_celery.simulator import Fate
-from hfr_celery.store.transactions import Transaction
 from tests.sites import entry, suites
 from tests.waiting import wait_until
 
@@ -39,11 +37,6 @@ def verdicts(engine):
 
 def until_unloaded(engine, name):
     wait_until(lambda: not engine.store.campaigns.get(name))
-
-
-def preview(engine, *entries, **more):
-    batch = admission.read_request(engine.context, read_document(engine.site.plan(*entries, **more)), {})
-    return batch, applying.preview(engine.context, batch)
 
 
 def test_campaigns_take_turns_and_each_has_its_own_verdict_and_forecast(make_engine):
@@ -128,42 +121,6 @@ def test_runs_stay_queued_behind_a_failed_gate(make_engine, remedy):
     assert [run.verdict for run in engine.finish()] == ["Pass" if remedy == "retry" else "Fail", "Pass"]
 
 
-def test_a_new_build_must_pass_an_overridden_gate_again(make_engine):
-    def entries(build):
-        return entry(suite="#smoke", note=build, id="smoke"), entry(suite="#long", note=build, needs="smoke")
-
-    engine = make_engine()
-    engine.submit(*entries("rc1"))
-    gates.override(engine.context, "smoke", None)
-    applying.apply(engine.context, *preview(engine, *entries("rc2")))
-    assert [gate.state for gate in gates.gates_of(engine.context, None)] == ["waiting"]
-
-
-def test_an_apply_that_dies_between_its_steps_is_finished_by_a_worker(make_engine, monkeypatch):
-    engine = make_engine()
-    engine.submit(entry(suite=suites(3)))
-    with monkeypatch.context() as patch:
-        patch.setattr(applying, "_CHUNK", 1)
-        commits = iter([Transaction.commit])
-        patch.setattr(Transaction, "commit", lambda transaction: next(commits)(transaction))
-        with pytest.raises(StopIteration):
-            applying.apply(engine.context, *preview(engine, entry(suite=["#2", "#new"])))
-    assert [run.excluded for run in engine.runs()] == ["withdrawn", None, None]
-    with pytest.raises(InputError, match="is being applied"):
-        engine.submit(entry())
-    engine.start().finish()
-    assert dispatched(engine) == ["#2", "#new"]
-
-
-def test_an_apply_does_not_withdraw_what_was_added_after_its_preview(make_engine):
-    engine = make_engine()
-    engine.submit(entry(suite=suites(2)))
-    previewed = preview(engine, entry(suite="#0"))
-    engine.submit(entry(suite="#late"))
-    with pytest.raises(InputError, match="changed meanwhile"):
-        applying.apply(engine.context, *previewed)
-
-
 @pytest.mark.parametrize(
     ("entries", "more", "cause"),
     [
@@ -176,23 +133,6 @@ def test_an_apply_does_not_withdraw_what_was_added_after_its_preview(make_engine
 def test_a_bad_gate_or_name_is_refused_with_its_line(make_engine, entries, more, cause):
     with pytest.raises(InputError, match=rf"run_conf.yaml:\d+: .*{cause}"):
         make_engine().submit(*entries, **more)
-
-
-def test_a_new_value_touches_only_the_runs_that_use_it(make_engine):
-    say_build = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Params.build]"}}]
-    entries = (
-        entry(note="v-@[Params.build]"),
-        entry(suite="#b", after=say_build),
-        entry(suite="#c", after=SAY),
-        entry(suite="#d"),
-    )
-    engine = make_engine()
-    engine.submit(*entries, descriptor={"Parameters": {"build": "rc1", "token": "s3cret-value"}})
-    for changed in ([1, 2], []):
-        batch, seen = preview(engine, *entries, descriptor={"Parameters": {"build": "rc2", "token": "s3cret-value"}})
-        assert (sorted(edit.run.number for edit in seen.difference.edits), seen.difference.added) == (changed, [])
-        applying.apply(engine.context, batch, seen)
-    assert engine.store.campaigns.current()[0].params == {"build": "rc2", "token": "***"}
 
 
 def test_requests_name_their_campaign_and_a_name_can_be_used_again(make_engine):

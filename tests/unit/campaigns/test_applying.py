@@ -55,7 +55,8 @@ class Book:
     def apply(self, wanted, keep_finished=False, killed_after=None):
         found = self.difference(wanted, keep_finished)
         for edit in found.edits[:killed_after]:
-            applying.carry_out(edit, self.runs[edit.run.number - 1], 1, "plan")
+            stored, self.runs[edit.run.number - 1] = self.runs[edit.run.number - 1], applying.edited(edit, 1, "plan")
+            assert edit.run == stored, "the store tells by the edit's own run what has changed"
         if killed_after is None:
             self.runs += map(
                 copy.deepcopy, admitting.queued_runs(self.campaign, found.added, len(self.runs) + 1, 1, "")

@@ -1,0 +1,98 @@
+"""An edited plan, applied while other things go on."""
+
+import pytest
+
+from hfr_celery.config.document import read_document
+from hfr_celery.core.model.campaigns import Tally
+from hfr_celery.errors import InputError
+from hfr_celery.service.campaigns import applying
+from hfr_celery.service.commands import admission, gates, operating
+from hfr_celery.store import transactions
+from hfr_celery.store.transactions import Transaction
+from tests.sites import entry, suites
+
+SAY = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "hello"}}]
+
+
+def preview(engine, *entries, **more):
+    batch = admission.read_request(engine.context, read_document(engine.site.plan(*entries, **more)), {})
+    return batch, applying.preview(engine.context, batch)
+
+
+def test_a_new_build_must_pass_an_overridden_gate_again(make_engine):
+    def entries(build):
+        return entry(suite="#smoke", note=build, id="smoke"), entry(suite="#long", note=build, needs="smoke")
+
+    engine = make_engine()
+    engine.submit(*entries("rc1"))
+    gates.override(engine.context, "smoke", None)
+    applying.apply(engine.context, *preview(engine, *entries("rc2")))
+    assert [gate.state for gate in gates.gates_of(engine.context, None)] == ["waiting"]
+
+
+def test_an_apply_that_dies_between_its_steps_is_finished_by_a_worker(make_engine, monkeypatch):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(3)))
+    with monkeypatch.context() as patch:
+        patch.setattr(applying, "_CHUNK", 1)
+        commits = iter([Transaction.commit])
+        patch.setattr(Transaction, "commit", lambda transaction: next(commits)(transaction))
+        with pytest.raises(StopIteration):
+            applying.apply(engine.context, *preview(engine, entry(suite=["#2", "#new"])))
+    assert [run.excluded for run in engine.runs()] == ["withdrawn", None, None]
+    with pytest.raises(InputError, match="is being applied"):
+        engine.submit(entry())
+    engine.start().finish()
+    assert [job.inputs["suite_gen_params"] for job in engine.lab.jobs.dispatched] == ["#2", "#new"]
+
+
+def test_an_apply_does_not_withdraw_what_was_added_after_its_preview(make_engine):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2)))
+    previewed = preview(engine, entry(suite="#0"))
+    engine.submit(entry(suite="#late"))
+    with pytest.raises(InputError, match="changed meanwhile"):
+        applying.apply(engine.context, *previewed)
+
+
+def test_a_new_value_touches_only_the_runs_that_use_it(make_engine):
+    say_build = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Params.build]"}}]
+    entries = (
+        entry(note="v-@[Params.build]"),
+        entry(suite="#b", after=say_build),
+        entry(suite="#c", after=SAY),
+        entry(suite="#d"),
+    )
+    engine = make_engine()
+    engine.submit(*entries, descriptor={"Parameters": {"build": "rc1", "token": "s3cret-value"}})
+    for changed in ([1, 2], []):
+        batch, seen = preview(engine, *entries, descriptor={"Parameters": {"build": "rc2", "token": "s3cret-value"}})
+        assert (sorted(edit.run.number for edit in seen.difference.edits), seen.difference.added) == (changed, [])
+        applying.apply(engine.context, batch, seen)
+    assert engine.store.campaigns.current()[0].params == {"build": "rc2", "token": "***"}
+
+
+@pytest.mark.parametrize("moment", ["_claims", "_move_locks"], ids=["before the comparison", "after it"])
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda context: operating.set_paused(context, [1], paused=True), [("rc2", "queued", True)]),
+        (lambda context: operating.cancel(context, [1]), [("rc1", "finished", False), ("rc2", "queued", False)]),
+    ],
+    ids=["pause", "cancel"],
+)
+def test_a_change_that_comes_in_mid_apply_is_kept(make_engine, monkeypatch, moment, change, expected):
+    engine, original = make_engine(), getattr(transactions, moment)
+    engine.submit(entry(note="rc1"))
+    previewed = preview(engine, entry(note="rc2"))
+
+    def interrupted(*arguments):
+        monkeypatch.setattr(transactions, moment, original)
+        change(engine.context)
+        return original(*arguments)
+
+    monkeypatch.setattr(transactions, moment, interrupted)
+    applying.apply(engine.context, *previewed)
+    runs = engine.runs()
+    assert [(run.spec.inputs["note"], run.state, run.paused) for run in runs] == expected
+    assert +engine.store.runs.tally().overall == Tally.of(runs).overall
