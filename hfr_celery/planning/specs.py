@@ -29,6 +29,10 @@ def _uses_params(placeholder: Placeholder) -> bool:
     return placeholder.group == "Params" or (placeholder.group is None and placeholder.key in _OF_THE_DESCRIPTOR)
 
 
+def _uses_repeat(placeholder: Placeholder) -> bool:
+    return not placeholder.group and placeholder.key in _PER_REPEAT
+
+
 class EntrySpecs:
     def __init__(
         self,
@@ -54,6 +58,9 @@ class EntrySpecs:
             for text in texts
             if "@" in text
         }
+        # Most combinations of an entry differ only in inputs that have nothing to expand, and that no name shows.
+        self._expansions: dict[Hashable, Spec] = {}
+        self._names: dict[Hashable, str] = {}
 
     def check(self, parameters: WorkflowParameters) -> None:
         inputs, where = self._entry.choices, (*self._location, "inputs")
@@ -78,22 +85,24 @@ class EntrySpecs:
 
     def specs(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Iterator[Spec]:
         common, choices = self._common(workflow, parameters, results), self._entry.choices
-        repeats, is_node_sent = range(self._entry.params.repeat), not self._entry.node
-        # Most combinations of an entry differ only in inputs that have nothing to expand, and that no name shows.
-        expansions: dict[Hashable, Spec] = {}
-        names: dict[Hashable, str] = {}
+        used = itertools.chain(placeholders(self._program.name_template), *self._templates.values())
+        repeats_differ, later_repeats = any(map(_uses_repeat, used)), range(1, self._entry.params.repeat)
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
-            templated = tuple(filter(self._templates.__contains__, written.items()))
-            for repeat in repeats:
-                if (variant := (written.get("node", ""), repeat, templated)) not in expansions:
-                    expansions[variant] = self._expanded(common, *variant)
-                spec = expansions[variant]
-                inputs = written | spec.inputs if templated else written
-                if (shown := (spec.node, repeat, *map(inputs.get, self._named_inputs))) not in names:
-                    names[shown] = self._name(spec, inputs)
-                sent = inputs if is_node_sent else {key: inputs[key] for key in self._entry.inputs}
-                yield replace(spec, name=names[shown], inputs=sent)
+            yield (first := self._spec(common, written, 0))
+            for repeat in later_repeats:
+                yield self._spec(common, written, repeat) if repeats_differ else replace(first, repeat=repeat)
+
+    def _spec(self, common: Spec, written: dict[str, str], repeat: int) -> Spec:
+        templated = tuple(filter(self._templates.__contains__, written.items()))
+        if (variant := (written.get("node", ""), repeat, templated)) not in self._expansions:
+            self._expansions[variant] = self._expanded(common, *variant)
+        spec = self._expansions[variant]
+        inputs = written | spec.inputs
+        if (shown := (spec.node, repeat, *map(inputs.get, self._named_inputs))) not in self._names:
+            self._names[shown] = self._name(spec, inputs)
+        sent = {key: inputs[key] for key in self._entry.inputs} if self._entry.node else inputs
+        return replace(spec, name=self._names[shown], inputs=sent)
 
     def _common(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Spec:
         """What all of the entry's runs share."""
@@ -122,7 +131,7 @@ class EntrySpecs:
         written, found = dict(templated), {key: self._templates[key, text] for key, text in templated}
         node = expand(node, self._scope("", repeat)) if "node" in found else node
         inputs, late = self._inputs(written, found, self._scope(node, repeat))
-        per_repeat = tuple(key for key in found if any(p.key in _PER_REPEAT and not p.group for p in found[key]))
+        per_repeat = tuple(key for key in found if any(map(_uses_repeat, found[key])))
         with_params = {key: mask(written[key], self._secrets) for key in found if any(map(_uses_params, found[key]))}
         return replace(
             common,

@@ -105,12 +105,17 @@ def map_text(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-def texts_in(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(item)
+def texts_in(value: Any) -> list[str]:
+    """At any depth, and in no particular order."""
+    texts, pending = [], [value]
+    for item in pending:
+        if isinstance(item, str):
+            texts.append(item)
+        elif isinstance(item, dict):
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
+    return texts
 
 
 def descriptor_variables(
