@@ -1,6 +1,7 @@
 """Times, numbers and forecasts as people read them."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from hfr_celery.core.forecast.summary import CampaignForecast, NodeForecast
 from hfr_celery.core.model.holds import Hold, HoldPhase
@@ -25,6 +26,7 @@ def day(timestamp: float) -> str:
     return f"{local(timestamp):%Y-%m-%d}"
 
 
+@lru_cache(maxsize=256)  # runs that were submitted or edited together share those times
 def iso(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp, UTC).isoformat(timespec="milliseconds")
 

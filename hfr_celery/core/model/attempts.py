@@ -185,6 +185,8 @@ class Attempt(Record):
 
     @property
     def overall_verdict(self) -> Verdict:
+        if not self.stages:
+            return self.verdict
         return worst([self.verdict, *(stage.verdict for stage in self.stages.values())])
 
     @property
