@@ -199,6 +199,15 @@ def test_inputs_are_expanded_as_far_as_the_plan_allows():
     assert list(spec.late_inputs) == ["b"]
 
 
+@pytest.mark.parametrize(("end", "endings"), [("", ["", ""]), ("-@{Iter1}", ["-1", "-2"])])
+def test_each_run_has_its_own_repeat_and_the_name_that_goes_with_it(end, endings):
+    more = f"        params: {{repeat: 2}}\n    parameters: {{name: '{{suite}}{end}'}}"
+    specs = [run.spec for run in read(with_inputs("suite: [a, b], size: [s, l]", more)).runs]
+    assert [(spec.repeat, spec.name, spec.inputs["size"]) for spec in specs] == [
+        (repeat, suite + ending, size) for repeat, ending in enumerate(endings) for suite in "ab" for size in "sl"
+    ]
+
+
 def test_the_fingerprint_follows_the_work_and_not_its_order_or_secrets():
     assert read(PLAN).fingerprint == read(PLAN.replace("mixed", "random").replace("prio: 1", "prio: 2")).fingerprint
     assert read(PLAN).fingerprint != read(PLAN.replace("repeat: 2", "repeat: 3")).fingerprint
