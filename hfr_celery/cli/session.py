@@ -74,6 +74,7 @@ def run_plan(
             name = _begin(supervisor, batch, new, yes)
             if port:
                 _start_board(supervisor, _LOOPBACK, port)
+            _start_control_quietly(supervisor)
             _supervise(supervisor, lambda: finishing.is_finished(supervisor.context.store))
             exit_code = _sum_up(supervisor, name)
             if keep_board:
@@ -175,12 +176,17 @@ def _end(supervisor: Supervisor, reader: CampaignReader, yes: bool) -> None:
         return campaign is None or campaign.is_over
 
     operating.cancel(context, [run.number for run in left])
+    _start_control_quietly(supervisor)
     _supervise(supervisor, has_ended)
 
 
-def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
-    store, disk_checked_at = supervisor.context.store, time.monotonic()
+def _start_control_quietly(supervisor: Supervisor) -> None:
     supervisor.start(Role.CONTROL, {EVENTS_ON_REQUEST: "1"})
+
+
+def _supervise(supervisor: Supervisor, is_done: Callable[[], bool]) -> None:
+    """Starts the other roles beside the control worker, which the caller has started, and tends them all."""
+    store, disk_checked_at = supervisor.context.store, time.monotonic()
     others_at = time.monotonic() + _HEAD_START
     with progress() as view:
         while True:

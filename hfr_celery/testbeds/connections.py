@@ -50,6 +50,10 @@ class Connections:
         while self._under_way and time.monotonic() < give_up_at:
             await asyncio.sleep(_COMMAND_TIME / 100)
 
+    async def disconnect(self) -> None:
+        await self.let_commands_end()
+        self.connect({})
+
     def connect(self, files: Mapping[str, TestbedFile]) -> None:
         """Watch these machines and no others. Machines with one login share a connection."""
         locks: dict[Login | None, dict[str, str]] = {}

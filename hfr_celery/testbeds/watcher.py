@@ -71,8 +71,7 @@ class Watcher:
         await self._repeat(self._lead)
         for task in others:
             task.cancel()
-        await self._connections.let_commands_end()
-        self._connections.connect({})
+        await self._connections.disconnect()
 
     async def _repeat(self, work: Callable[[], Awaitable[None]]) -> None:
         last_error = ""
@@ -94,8 +93,7 @@ class Watcher:
             connections.acting_time.saw_renewal_by_other(others_renewal, time.monotonic())
         if lease is Renewal.OTHERS:
             self._leading.clear()
-            await connections.let_commands_end()
-            connections.connect({})
+            await connections.disconnect()
             await asyncio.sleep(_ROUND / 3)
             return
         if not self._leading.is_set():
@@ -151,7 +149,7 @@ class Watcher:
         await self._leading.wait()
         if (files := await self._call(self._layout.refresh)) is not None:
             await self._connections.let_commands_end()
-            if self._leading.is_set():
+            if self._leading.is_set():  # the lease may have been lost during that wait
                 self._connections.connect(files)
                 await self._call(self._on_change, files.keys() & self._connections.observations.machines.keys())
         await asyncio.sleep(_TOPOLOGY_INTERVAL)
