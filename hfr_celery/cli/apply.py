@@ -14,7 +14,7 @@ from hfr_celery.cli.output import confirm, plain, print_json, print_lines, say, 
 from hfr_celery.core.phrases import counted
 
 if TYPE_CHECKING:
-    from hfr_celery.core.campaigns.applying import Edit
+    from hfr_celery.core.campaigns.edits import Edit
     from hfr_celery.core.model.specs import Spec
     from hfr_celery.service.campaigns.applying import Preview
 
@@ -25,6 +25,8 @@ _HEADINGS = {
     "reprioritised": "To be given another priority",
     "updated": "To be given new values, steps or gates",
     "superseded": "To be superseded, and kept on record",
+    "kept": "To stand with their old values, which the report will name",
+    "ungated": "To leave their gate, as they are no longer planned",
     "restored": "To count again, as their values are back",
 }
 
@@ -94,8 +96,10 @@ def _leave_to_the_exit(*objects: object) -> None:
 
 
 def _shows_changes(seen: "Preview") -> bool:
-    before = seen.before
-    return bool(seen.difference or not before or before.deadline != seen.after.deadline or before.applying_since)
+    before, after = seen.before, seen.after
+    if not before or before.applying_since:
+        return True
+    return bool(seen.difference) or (before.deadline, before.params) != (after.deadline, after.params)
 
 
 def _summary(seen: "Preview") -> dict[str, Any]:
@@ -121,7 +125,7 @@ def _lines(seen: "Preview") -> Iterator[str]:
     yield from _listed("To be added", [wanted.spec for wanted in difference.added])
     for kind, heading in _HEADINGS.items():
         edits = _edits(seen, kind)
-        specs = [edit.wanted.spec if edit.wanted else edit.run.spec for edit in edits]
+        specs = [edit.wanted.spec if edit.wanted and not edit.old_values else edit.run.spec for edit in edits]
         yield from _listed(heading, specs, map(_priorities, edits))
     if (old := before.deadline if before else None) != after.deadline:
         yield f"Deadline: {' -> '.join(wording.moment(time) if time else 'none' for time in (old, after.deadline))}"

@@ -5,7 +5,8 @@ import click
 from hfr_celery import wording
 from hfr_celery.cli import options
 from hfr_celery.cli.output import confirm, print_json, print_lines, say, table
-from hfr_celery.core.model.runs import State
+from hfr_celery.core.labels import label
+from hfr_celery.core.model.runs import Exclusion, State
 from hfr_celery.core.phrases import counted
 
 
@@ -35,7 +36,10 @@ def campaigns_command(ctx: click.Context, as_json: bool) -> None:
             *(view.name, wording.moment(view.started_at)),
             wording.moment(view.finished_at) if view.finished and view.finished_at else "under way",
             f"{view.progress.states[State.FINISHED]:,} of {view.progress.total:,}",
-            *(view.verdict, " ".join(f"{key}={value}" for key, value in view.params.items())),
+            view.verdict,
+            f"{label(view.params)} (old values in {counted(view.with_old_values, 'run')})".lstrip()
+            if view.with_old_values
+            else label(view.params),
         )
         for view in views
     )
@@ -51,7 +55,8 @@ def delete_command(name: str, yes: bool) -> None:
     from hfr_celery.service.campaigns import keeping
 
     with open_context() as context:
-        runs = counted(keeping.finished_campaign(context, name).tally().total, "run")
+        tally = keeping.finished_campaign(context, name).tally()
+    runs = counted(tally.total + sum(tally.overall[why] for why in Exclusion), "run")
     confirm([f"This deletes the campaign {name} for good: {runs}, with their step logs and files."], yes)
     with open_context() as context:
         keeping.delete(context, name)

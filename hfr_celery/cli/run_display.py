@@ -21,7 +21,7 @@ def run_table(runs: Iterable[RunView], now: float) -> list[str]:
     several = len({run.campaign for run in runs}) > 1
     rows = (
         (
-            *(run.number, *[run.campaign] * several, run.name, run.node, run.prio, state_of(run)),
+            *(run.number, *[run.campaign] * several, run.name, run.node, _priority(run), state_of(run)),
             *(run.verdict if run.state is State.FINISHED else "", run.hfr_id, run.testbed, took(run, now)),
             label(run.unnamed_inputs),
         )
@@ -42,7 +42,8 @@ def details_lines(details: "RunDetails") -> Iterator[str]:
         "Workflow": f"{run.workflow} at {run.ref}" if run.workflow else None,
         "Campaign": f"{run.campaign}, where it is {run.excluded} and does not count" if run.excluded else run.campaign,
         "Node": run.node,
-        "Priority": run.prio,
+        "Old values": " ".join(run.old_values),
+        "Priority": _priority(run),
         "Job": details.job.runs and f"{details.job.results} of {counted(details.job.runs, 'result')}",
         "Waiting for": details.waiting_for,
         **{f"Input {key}": value for key, value in run.inputs.items()},
@@ -60,6 +61,10 @@ def details_lines(details: "RunDetails") -> Iterator[str]:
         for e in details.history
     )
     yield from table(("When", "HFR ID", "Change", "Why"), rows)
+
+
+def _priority(run: RunView) -> int | str:
+    return "first" if run.is_first else run.prio
 
 
 def _attempt_lines(attempt: "AttemptView") -> Iterator[str]:

@@ -107,6 +107,8 @@ def _record(run: Run, testbeds: dict[str, dict[str, Any]], now: float) -> dict[s
             for e in run.history
         ],
     }
+    if run.old_values:
+        record["old_values"] = run.old_values
     if spec.late_inputs:
         record["planned_inputs"] = spec.inputs
     if collection := attempt.collection:

@@ -56,6 +56,7 @@ class _Record(Struct):
     number: int | None = None  # CSIT's tool has none
     campaign: str = ""
     excluded: Exclusion | None = None
+    old_values: tuple[str, ...] = ()
     verdict: Verdict | None = None
     planned_inputs: dict[str, str] | None = None
     history: list[_Event] = field(default_factory=list)
@@ -119,6 +120,7 @@ def _run(record: _Record, policy: Policy, now: float) -> Run:
         State(data.hfr_status),
         nr_of_runs=data.nr_of_runs,
         excluded=record.excluded,
+        old_values=record.old_values,
     )
     run.history = [Event(e.at.timestamp(), e.source, e.target, e.reason, e.hfr_id) for e in record.history]
     if run.state is State.FINISHED:

@@ -85,8 +85,8 @@ class EntrySpecs:
 
     def specs(self, workflow: str, parameters: WorkflowParameters, results: Sources | None) -> Iterator[Spec]:
         common, choices = self._common(workflow, parameters, results), self._entry.choices
-        used = itertools.chain(placeholders(self._program.name_template), *self._templates.values())
-        repeats_differ, later_repeats = any(map(_uses_repeat, used)), range(1, self._entry.params.repeat)
+        texts = " ".join([self._program.name_template, *(text for _, text in self._templates)])
+        repeats_differ, later_repeats = any(name in texts for name in _PER_REPEAT), range(1, self._entry.params.repeat)
         for values in itertools.product(*choices.values()):
             written = dict(zip(choices, values, strict=True))
             yield (first := self._spec(common, written, 0))

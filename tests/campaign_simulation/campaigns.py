@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
-from hfr_celery.core.campaigns import admitting, applying, gates
+from hfr_celery.core.campaigns import admitting, applying, edits, gates
 from hfr_celery.core.model.campaigns import Campaign, Wanted
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.placement.capacity import Candidate
@@ -91,10 +91,10 @@ class Campaigns:
         """One edit at a time, while everything else goes on. After a crash, the rest is worked out anew."""
         difference, runs = self._edits[name], self.memory.runs
         edit = difference.edits.pop(0) if difference.edits else None
-        if self.world.meets("crashes", 0.2) or (edit and not applying.is_still_valid(edit, runs[edit.run.number])):
+        if self.world.meets("crashes", 0.2) or (edit and not edits.is_still_valid(edit, runs[edit.run.number])):
             self._edits[name] = self._difference(name)
         elif edit:
-            edited = applying.edited(edit._replace(run=runs[edit.run.number]), self.world.now, "plan")
+            edited = edits.edited(edit._replace(run=runs[edit.run.number]), self.world.now, "plan")
             self.memory.commit([edited], self.memory.conditions())
         else:
             for run in admitting.queued_runs(self.records[name], difference.added, len(runs), self.world.now, "plan"):

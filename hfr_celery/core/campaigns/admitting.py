@@ -92,6 +92,11 @@ def with_plan_applied(campaign: Campaign, plan: PlanSummary) -> Campaign:
     )
 
 
+def has_same_plan(one: Campaign, other: Campaign) -> bool:
+    """Of two records of one campaign: whether no other plan was applied in between."""
+    return (one.terms, one.past_constants) == (other.terms, other.past_constants)
+
+
 def queued_runs(campaign: Campaign, plan: Iterable[Wanted], first: int, now: float, source: str) -> list[Run]:
     history = [Event(now, None, State.QUEUED, f"submitted from {source}")]
     return [

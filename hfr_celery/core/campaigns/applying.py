@@ -1,23 +1,30 @@
-"""What `hfr apply` must change so that a campaign matches a plan, and making those changes."""
+"""What `hfr apply` must change so that a campaign matches a plan."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import NamedTuple, TypeVar
-
-from msgspec.structs import replace
+from typing import TypeVar
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.campaigns.matching import Pair, WorkKeys, constants_of, gating, is_as_wanted, pair
-from hfr_celery.core.lifecycle import states
+from hfr_celery.core.campaigns.edits import Edit, EditKind, has_result, is_being_cancelled
+from hfr_celery.core.campaigns.matching import (
+    Pair,
+    WorkKeys,
+    constants_of,
+    gating,
+    is_as_wanted,
+    old_values_in,
+    pair,
+    values_of,
+)
 from hfr_celery.core.model.campaigns import Campaign, Wanted
 from hfr_celery.core.model.records import Record
-from hfr_celery.core.model.runs import Conclusion, Exclusion, Run, State
+from hfr_celery.core.model.runs import Exclusion, Run, State
 
 T = TypeVar("T", Run, Wanted)
 
 _LONGEST_APPLY = 15  # seconds
+_EXCLUDING = (EditKind.WITHDRAWN, EditKind.SUPERSEDED)
 
 
 class Order(Record):
@@ -26,20 +33,6 @@ class Order(Record):
     source: str
     plan: list[Wanted]
     keep_finished: bool = False
-
-
-class EditKind(StrEnum):
-    WITHDRAWN = "withdrawn"
-    SUPERSEDED = "superseded"
-    RESTORED = "restored"  # it was superseded, and the plan has gone back to its values
-    REPRIORITISED = "reprioritised"
-    UPDATED = "updated"  # it gets new values, steps or gates
-
-
-class Edit(NamedTuple):
-    kind: EditKind
-    run: Run  # as it was when the edit was decided
-    wanted: Wanted | None = None
 
 
 @dataclass
@@ -52,7 +45,8 @@ class Difference:
     @property
     def growth(self) -> int:
         """Of the number of unfinished runs."""
-        return len(self.added) - sum(not edit.wanted and edit.run.state is not State.FINISHED for edit in self.edits)
+        leaving = (edit.run for edit in self.edits if edit.kind in _EXCLUDING)
+        return len(self.added) - sum(run.state is not State.FINISHED for run in leaving)
 
     def __bool__(self) -> bool:
         return bool(self.added or self.edits)
@@ -62,7 +56,7 @@ def past_constants(campaign: Campaign, runs: Iterable[Run], order: Order) -> dic
     """The campaign's, with the constant inputs that this order changes. By them `difference` knows an old value."""
     before, past = constants_of(run.spec for run in runs if not run.excluded), dict(campaign.past_constants)
     for key, value in constants_of(wanted.spec for wanted in order.plan).items():
-        if (old := before.get(key, value)) != value:
+        if (old := before.get(key, value)) != value or key in past:
             past[key] = sorted({*past.get(key, ()), old, value})
     return past
 
@@ -93,37 +87,23 @@ def difference(campaign: Campaign, runs: Iterable[Run], order: Order) -> Differe
     others = _grouped((run for same in have.values() for run in same if not run.excluded), keys.loose)
     if others:
         missing = _replace_outdated(found, others, missing, keys, order)
-    for run in [*surplus, *(run for alike in others.values() for run in alike)]:
-        _let_go(found, run)
+    for run in surplus:
+        _let_go(found, run, order)
+    for run in (run for alike in others.values() for run in alike):
+        _let_go(found, run, order, keys.old_values_of(run))
     places = {id(wanted): place for place, wanted in enumerate(order.plan)} if missing else {}
     found.added = sorted(missing, key=lambda wanted: places[id(wanted)])
     return found
 
 
-def is_still_valid(edit: Edit, run: Run) -> bool:
-    """Whether the run is, for this purpose, as it was when the edit was decided."""
-    seen = edit.run
-    return (run.state, run.excluded, len(run.attempts)) == (seen.state, seen.excluded, len(seen.attempts))
-
-
-def edited(edit: Edit, now: float, source: str) -> Run:
-    """Leaves the edit's own run as it is. No edit touches an attempt, so the two share theirs."""
-    run = replace(edit.run, history=[*edit.run.history])
-    if edit.wanted:
-        _follow_plan(run, edit.wanted, now, source)
-    elif edit.kind is EditKind.SUPERSEDED:
-        states.exclude(run, Exclusion.SUPERSEDED, now, f"superseded: {source} has new values for it")
-    elif _has_result(run):
-        states.drop(run, now, f"its retry is withdrawn: {source} no longer asks for it")
-    else:
-        states.exclude(run, Exclusion.WITHDRAWN, now, f"withdrawn: {source} no longer asks for it")
-    return run
-
-
 def gates_begun_anew(found: Difference) -> set[str]:
     """The gates that get runs of other work, for which an earlier override does not hold."""
-    gated = ((wanted, run) for _, run, wanted in found.edits if wanted and wanted.spec.gate)
-    changed = (wanted for wanted, run in gated if wanted.spec.identity != run.spec.identity)
+    gated = ((edit.wanted, edit.run) for edit in found.edits if edit.wanted and not edit.old_values)
+    changed = (
+        wanted
+        for wanted, run in gated
+        if wanted.spec.gate and (run.excluded or wanted.spec.identity != run.spec.identity)
+    )
     return {wanted.spec.gate for wanted in (*found.added, *changed)}
 
 
@@ -132,63 +112,58 @@ def _replace_outdated(
 ) -> list[Wanted]:
     """Deals with the `others` that the plan now has with new values, and returns what is still missing."""
     needed = _grouped(missing, keys.loose)
-    in_plan = needed.keys() if len(missing) == len(order.plan) else _grouped(order.plan, keys.loose).keys()
+    in_plan = needed if len(missing) == len(order.plan) else _grouped(order.plan, keys.loose)
     for key in [key for key in others if key in in_plan]:
-        outdated = sorted(others.pop(key), key=_worth)
-        standing = [run for run in outdated if run.state is not State.QUEUED] if order.keep_finished else []
-        fresh = [run for run in outdated if _is_fresh(run)]
-        kept, left = pair(standing[: len(needed[key])], needed[key])
-        updated, needed[key] = pair(fresh[: len(left)], left)
-        found.standing_in += len(kept)
-        found.edits += filter(None, (_adjustment(run, wanted) for run, wanted in kept))
-        found.edits += (Edit(EditKind.UPDATED, run, wanted) for run, wanted in updated)
-        settled = {run.number for run, _ in (*kept, *updated)}
-        for run in (run for run in outdated if run.number not in settled):
-            if _has_result(run) and (run.state is State.QUEUED or not order.keep_finished):
-                found.edits.append(Edit(EditKind.SUPERSEDED, run))
-            else:
-                _let_go(found, run)
+        outdated, left = sorted(others.pop(key), key=_worth), needed[key]
+        if order.keep_finished:
+            left = _keep(found, [run for run in outdated if run.state is not State.QUEUED], left, in_plan[key], order)
+            outdated = [run for run in outdated if run.state is State.QUEUED]
+        updated, needed[key] = pair([run for run in outdated if _is_fresh(run)][: len(left)], left)
+        found.edits += [Edit(EditKind.UPDATED, run, wanted) for run, wanted in updated]
+        settled = {run.number for run, _ in updated}
+        for run in outdated:
+            if run.number not in settled:
+                found.edits.append(Edit(EditKind.SUPERSEDED if has_result(run) else EditKind.WITHDRAWN, run))
     return [wanted for planned in needed.values() for wanted in planned]
 
 
-def _let_go(found: Difference, run: Run) -> None:
-    if run.state is State.QUEUED or not _has_result(run):
+def _keep(
+    found: Difference, begun: list[Run], needed: list[Wanted], planned: list[Wanted], order: Order
+) -> list[Wanted]:
+    """Lets runs with old values stand for the `needed` ones among the `planned`, and returns those that are left."""
+    current = values_of(wanted.spec for wanted in planned)
+    kept, left = pair(begun[: len(needed)], needed)
+    found.standing_in += len(kept)
+    found.edits += filter(None, (_adjustment(run, wanted, old_values_in(run.spec, current)) for run, wanted in kept))
+    for run in begun[len(needed) :]:
+        _let_go(found, run, order, old_values_in(run.spec, current))
+    return left
+
+
+def _let_go(found: Difference, run: Run, order: Order, old_values: tuple[str, ...] = ()) -> None:
+    """For a run that stands for none of the plan's."""
+    is_queued = run.state is State.QUEUED
+    if old_values and has_result(run) and (is_queued or not order.keep_finished):
+        found.edits.append(Edit(EditKind.SUPERSEDED, run))
+    elif is_queued or not has_result(run):
         found.edits.append(Edit(EditKind.WITHDRAWN, run))
     else:
         found.unplanned += 1
+        if run.spec.gate:
+            found.edits.append(Edit(EditKind.UNGATED, run, None, old_values))
+        elif run.old_values != old_values:
+            found.edits.append(Edit(EditKind.KEPT if old_values else EditKind.RESTORED, run, None, old_values))
 
 
-def _adjustment(run: Run, wanted: Wanted) -> Edit | None:
+def _adjustment(run: Run, wanted: Wanted, old_values: tuple[str, ...] = ()) -> Edit | None:
     """A run that has begun keeps its values, and follows the plan only in its gates."""
-    if run.excluded:
-        return Edit(EditKind.RESTORED, run, wanted)
+    if run.excluded or run.old_values != old_values:
+        return Edit(EditKind.KEPT if old_values else EditKind.RESTORED, run, wanted, old_values)
     if run.state is not State.QUEUED:
-        return None if gating(run) == gating(wanted) else Edit(EditKind.UPDATED, run, wanted)
+        return None if gating(run) == gating(wanted) else Edit(EditKind.UPDATED, run, wanted, old_values)
     if is_as_wanted(run, wanted):
         return None
     return Edit(EditKind.UPDATED if run.prio == wanted.prio else EditKind.REPRIORITISED, run, wanted)
-
-
-def _follow_plan(run: Run, wanted: Wanted, now: float, source: str) -> None:
-    if run.excluded:
-        run.excluded = None
-        states.note(run, now, f"it counts again: {source} has gone back to its values")
-    if run.state is not State.QUEUED:
-        run.spec = replace(run.spec, gate=wanted.spec.gate, needs=wanted.spec.needs)
-        return
-    change = "updated" if run.prio == wanted.prio else f"priority changed from {run.prio} to {wanted.prio}"
-    states.note(run, now, f"{change} by {source}")
-    run.spec, run.prio = wanted.spec, wanted.prio
-
-
-def _has_result(run: Run) -> bool:
-    """It has one, it is on its way to one, or it had one before it was retried."""
-    if run.state is State.QUEUED:
-        attempt = run.attempt(run.earlier.hfr_id) if run.earlier else None
-        return bool(
-            run.earlier and attempt and run.earlier.conclusion is not Conclusion.CANCELLED and not attempt.no_result
-        )
-    return run.current is not None or not (run.conclusion is Conclusion.CANCELLED or run.no_result)
 
 
 def _is_fresh(run: Run) -> bool:
@@ -196,12 +171,12 @@ def _is_fresh(run: Run) -> bool:
 
 
 def _can_be_restored(run: Run) -> bool:
-    return run.excluded is Exclusion.SUPERSEDED and _has_result(run)
+    return run.excluded is Exclusion.SUPERSEDED and has_result(run) and not is_being_cancelled(run)
 
 
 def _worth(run: Run) -> tuple[int, int]:
     """Among runs of the same work, the order in which they are kept."""
-    if _has_result(run):
+    if has_result(run):
         return (1 if run.excluded else 0, run.number)
     return (2 if run.state is State.QUEUED else 3, run.number)
 

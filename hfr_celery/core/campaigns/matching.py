@@ -30,8 +30,8 @@ class WorkKeys:
 
     def __init__(self, plan: Sequence[Wanted], past_constants: Mapping[str, Sequence[str]]) -> None:
         self._recipes = {wanted.spec.program_digest: wanted.spec.recipe for wanted in plan}
-        constants = constants_of(wanted.spec for wanted in plan)
-        self._values = {key: {value, *past_constants.get(key, ())} for key, value in constants.items()}
+        self._constants = constants_of(wanted.spec for wanted in plan)
+        self._values = {key: {value, *past_constants.get(key, ())} for key, value in self._constants.items()}
 
     def exact(self, spec: Spec) -> Hashable:
         """Equal for runs that do the same work with the same values."""
@@ -47,6 +47,23 @@ class WorkKeys:
             if key in spec.param_inputs or spec.inputs.get(key) in values:
                 inputs[key] = None
         return encode((spec.work, "" if "node" in inputs else spec.node, _pinned(spec), inputs), order="sorted")
+
+    def old_values_of(self, run: Run) -> tuple[str, ...]:
+        """For a run like none of the plan's: what was found old before, and the constants that have changed since."""
+        current = {f"{key}={value}" for key, value in self._constants.items()}
+        once_constant = (
+            f"{key}={value}" for key, value in run.spec.inputs.items() if value in self._values.get(key, ())
+        )
+        return tuple(sorted({*run.old_values, *once_constant} - current))
+
+
+def values_of(specs: Iterable[Spec]) -> set[str]:
+    return {f"{key}={value}" for spec in specs for key, value in (("ref", spec.ref), *spec.inputs.items())}
+
+
+def old_values_in(spec: Spec, current: set[str]) -> tuple[str, ...]:
+    """What sets an outdated run apart from the plan's runs of its kind, which have the `current` values."""
+    return tuple(sorted(values_of([spec]) - current)) or ("earlier steps or parameters",)
 
 
 def _pinned(spec: Spec) -> tuple[str, ...]:

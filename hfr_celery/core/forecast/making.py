@@ -140,7 +140,7 @@ class _Forecaster:
             campaign.deadline if campaign else None,
             list(assumed) if runs else [],
             campaign.finished_at if campaign else None,
-            tuple(sorted(gate_id for _, gate_id in needed & self._failed_gates)),
+            tuple(sorted({gate_id for _, gate_id in needed & self._failed_gates})),
             sum(run.is_paused for run in runs),
         )
 

@@ -12,7 +12,7 @@ from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.verdicts import Verdict, worst
 
 PAUSED, ACTIVE = "paused", "active"
-NO_RESULT = "no-result"
+NO_RESULT, OLD_VALUES = "no-result", "old-values"
 
 
 class Campaign(Record):
@@ -66,6 +66,7 @@ def labels_of(run: Run) -> list[str]:
         *([run.verdict] if run.state is State.FINISHED else []),
         *([PAUSED] if run.paused else []),
         *([NO_RESULT] if lacks_result(run) else []),
+        *([OLD_VALUES] if run.old_values and run.state is State.FINISHED else []),
     ]
 
 

@@ -1,6 +1,6 @@
 """The page that a release manager signs, as the sentences and tables that Markdown and HTML both show."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -58,6 +58,9 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Campaign", campaign.name
     if campaign.params:
         yield "Parameters", ", ".join(f"{key}={value}" for key, value in campaign.params.items())
+    if old := Counter(" ".join(run.view.old_values) for run in report.runs if run.view.old_values):
+        kinds = [f"{values} in {counted(count, 'run')}" for values, count in old.most_common()]
+        yield "Old values", f"{old.total():,} of {counted(signed.runs, 'run')} not repeated: {phrases.some(kinds, 3)}"
     if refs := sorted({run.view.inputs.get("branch") or run.view.ref for run in report.runs} - {""}):
         yield "Branch", phrases.some(refs, 4)
     end = wording.moment(campaign.finished_at) if campaign.finished_at else "not finished"

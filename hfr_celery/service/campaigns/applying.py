@@ -1,12 +1,14 @@
 """`hfr apply`. The order is stored first and then carried out in small steps, which anybody can resume."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from hfr_celery.core.campaigns import admitting, applying
-from hfr_celery.core.campaigns.applying import Difference, Edit, Order
+from hfr_celery.core.campaigns.applying import Difference, Order
+from hfr_celery.core.campaigns.edits import Edit, edited, is_still_valid
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.errors import InputError
 from hfr_celery.planning.batch import Batch
@@ -18,8 +20,9 @@ from hfr_celery.service.control import recovery
 from hfr_celery.service.queries.campaigns import (
     CampaignReader,
     LiveCampaign,
+    every_campaign,
     find_campaign,
-    read_campaign,
+    only,
     read_campaigns,
 )
 from hfr_celery.store.codec import in_chunks
@@ -68,7 +71,7 @@ def apply(context: ServiceContext, batch: Batch, seen: Preview) -> str:
         try:
             with store.campaigns.admission() as step:
                 found = next((campaign for campaign in step.live if campaign.id == seen.after.id), None)
-                if not found or store.runs.count(found) != seen.run_count:
+                if not (found and _is_as_previewed(store, found, seen)):
                     raise InputError(f"the campaign '{seen.after.name}' was changed meanwhile; apply the plan again")
                 is_unchanged = store.campaigns.revision(found) == seen.revision
                 campaign = replace(
@@ -92,12 +95,37 @@ def finish_abandoned(context: ServiceContext) -> None:
             _carry_out(context, campaign, order, None)
 
 
+def _is_as_previewed(store: Store, campaign: Campaign, seen: Preview) -> bool:
+    """No run was added since, and no other plan applied."""
+    has_same_plan = seen.before is not None and admitting.has_same_plan(campaign, seen.before)
+    return has_same_plan and store.runs.count(campaign) == seen.run_count
+
+
 def _target(context: ServiceContext, batch: Batch) -> CampaignReader | None:
     if batch.campaign:
         return find_campaign(context, batch.campaign)
+    reader: CampaignReader
     if campaign := admitting.meant_by(batch.summary, context.store.campaigns.live()):
-        return LiveCampaign(context.store, campaign)
-    return read_campaign(context, None) if read_campaigns(context, None) else None
+        reader = LiveCampaign(context.store, campaign)
+    elif readers := read_campaigns(context, None):
+        reader = only(readers)
+    else:
+        return None
+    _refuse_if_another_is_meant(context, batch, reader.campaign)
+    return reader
+
+
+def _refuse_if_another_is_meant(context: ServiceContext, batch: Batch, chosen: Campaign) -> None:
+    """A re-spin of one release must not rewrite another, only because that one is under way or came last."""
+
+    def has_plan(campaign: Campaign) -> bool:
+        return batch.fingerprint in campaign.plans or Path(campaign.source).name == Path(batch.document.source).name
+
+    if not has_plan(chosen) and (own := [r.campaign for r in every_campaign(context) if has_plan(r.campaign)]):
+        raise InputError(
+            f"{batch.document.source} is the plan of the campaign '{own[-1].name}', and not of the current one, "
+            f"'{chosen.name}'; say which with --campaign"
+        )
 
 
 def _carry_out(context: ServiceContext, campaign: Campaign, order: Order, difference: Difference | None) -> None:
@@ -126,7 +154,7 @@ def _edit(store: Store, campaign: Campaign, order: Order, difference: Difference
         except ConflictError:  # most changes since the edits were decided, such as news from GitHub, leave them right
             transaction = store.runs.transaction()
             runs = transaction.load(edit.run.number for edit in chunk)
-            if len(runs) < len(chunk) or not all(map(applying.is_still_valid, chunk, runs)):
+            if len(runs) < len(chunk) or not all(map(is_still_valid, chunk, runs)):
                 raise
             renewed = [edit._replace(run=run) for edit, run in zip(chunk, runs, strict=True)]
             _commit(transaction, campaign, order, renewed, store.control.now())
@@ -135,7 +163,7 @@ def _edit(store: Store, campaign: Campaign, order: Order, difference: Difference
 def _commit(transaction: Transaction, campaign: Campaign, order: Order, edits: Iterable[Edit], now: float) -> None:
     transaction.guard_order(campaign)
     for edit in edits:
-        transaction.put(edit.run, applying.edited(edit, now, order.source))
+        transaction.put(edit.run, edited(edit, now, order.source))
     transaction.commit()
 
 

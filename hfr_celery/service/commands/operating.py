@@ -66,17 +66,20 @@ def select(context: ServiceContext, selection: Selection) -> Iterator[Run]:
 
 
 def checked(store: Store, selection: Selection, readers: Sequence[CampaignReader]) -> Selection:
-    """Refuses unknown nodes, gates and testbeds, and adds the other names of the chosen testbeds' machines."""
+    """Refuses unknown nodes, gates, inputs and testbeds, and adds the other names of the chosen testbeds' machines."""
     selection = replace(selection, nodes=["" if node == node_name("") else node for node in selection.nodes])
     used = {node for reader in readers for node in reader.tally().by_node}
     check_nodes(store, [node for node in selection.nodes if node not in used])
     if selection.gates and (unknown := set(selection.gates) - {run.spec.gate for run in runs_of(readers)}):
         raise InputError(f"there is no gate '{min(unknown)}'; `hfr gate list` shows the gates")
+    for key in dict(selection.inputs) if used and not selection.runs else ():
+        if not any(key in run.spec.inputs or key in run.spec.late_inputs for run in runs_of(readers)):
+            known = sorted({name for run in runs_of(readers) for name in run.spec.inputs | run.spec.late_inputs})
+            raise InputError(f"no run has an input '{key}'; the inputs are {', '.join(known) or 'none'}")
     if not selection.testbeds:
         return selection
     lab = store.lab.layout()
-    known = {testbed.name for testbed in lab.testbeds}
-    for name in sorted(set(selection.testbeds) - known):
+    for name in sorted(set(selection.testbeds) - {testbed.name for testbed in lab.testbeds}):
         if not any(map(Selection(testbeds=[name]).matches, runs_of(readers))):  # it may have left the lab since
             raise InputError(f"there is no testbed '{name}'; `hfr testbed list` shows them")
     machines = {testbed.machine for testbed in lab.testbeds if testbed.name in selection.testbeds}

@@ -66,7 +66,7 @@ function facts(run, job) {
     ["Campaign", campaignLink(run.campaign)],
     ["Node", nodeName(run.node)],
     ["Workflow", run.workflow && `${run.workflow} at ${run.ref}`],
-    ["Priority", run.prio],
+    ["Priority", run.is_first ? "first" : run.prio],
     ["On GitHub", [run.github_status, run.github_conclusion].filter(Boolean).join(", ")],
     ...Object.entries(run.inputs).map(([name, value]) => [h("code", {}, name), value]),
   ]);

@@ -48,7 +48,7 @@ export function runTable(page, now) {
     ["Run", (run) => runLink(run.number), "tight"],
     ["Name", (run) => [runLink(run.number, run.name), " ", muted(tellingInputs(run))], "stretch"],
     ["Node", (run) => nodeName(run.node), "tight wide"],
-    ["Prio", (run) => run.prio, "number wide"],
+    ["Prio", (run) => (run.is_first ? "first" : run.prio), "number wide"],
     ["Status", outcome, "tight"],
     ["Testbed", (run) => run.testbed, "tight wide"],
     ["Time", (run) => took(run, now), "number wide"],

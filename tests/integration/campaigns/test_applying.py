@@ -9,7 +9,8 @@ from hfr_celery.service.campaigns import applying
 from hfr_celery.service.commands import admission, gates, operating
 from hfr_celery.store import transactions
 from hfr_celery.store.transactions import Transaction
-from tests.sites import entry, suites
+from tests.sites import entry, plan, suites
+from tests.waiting import wait_until
 
 SAY = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "hello"}}]
 
@@ -53,6 +54,50 @@ def test_an_apply_does_not_withdraw_what_was_added_after_its_preview(make_engine
     engine.submit(entry(suite="#late"))
     with pytest.raises(InputError, match="changed meanwhile"):
         applying.apply(engine.context, *previewed)
+
+
+def test_an_apply_is_refused_if_another_has_come_after_its_preview(make_engine):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2), note="rc1"))
+    previewed = preview(engine, entry(suite=suites(2), note="rc3"))
+    applying.apply(engine.context, *preview(engine, entry(suite=suites(2), note="rc2")))
+    with pytest.raises(InputError, match="changed meanwhile"):
+        applying.apply(engine.context, *previewed)
+
+
+@pytest.mark.parametrize("is_other_finished", [False, True])
+def test_a_re_spin_of_a_finished_release_does_not_rewrite_another_campaign(make_engine, is_other_finished):
+    engine = make_engine()
+    engine.start(entry(note="rc1"), campaign="release").finish()
+    engine.site.hfr("pause")
+    engine.site.hfr("submit", engine.site.write("stable.yaml", plan(entry(suite="#other"))), "--campaign", "stable")
+    if is_other_finished:
+        engine.site.hfr("cancel", "--all", "--yes")
+        engine.finish()
+    with pytest.raises(InputError, match=r"of the campaign 'release', and not of .* 'stable'; say which"):
+        preview(engine, entry(note="rc2"))
+    assert preview(engine, entry(note="rc2"), campaign="release")[1].after.name == "release"
+
+
+def test_results_that_are_kept_through_a_re_spin_are_told_wherever_the_new_value_is(make_engine):
+    engine = make_engine()
+    engine.start(entry(suite=suites(2), note="@[Params.build]"), descriptor={"Parameters": {"build": "rc1"}}).finish()
+    hfr, respin = engine.site.hfr, ("apply", "--param", "build=rc2", "--keep-finished")
+    assert "Parameter build: rc1 -> rc2" in hfr(*respin, answer="n", code=2).stdout
+    hfr(*respin, "--yes")
+    assert "2 of 2 runs not repeated: note=rc1 in 2 runs" in hfr("report").stdout
+    assert "build=rc2 (old values in 2 runs)" in hfr("campaigns").stdout
+    assert "Old values: note=rc1" in hfr("show", 1).stdout
+    assert "Nothing to change" in hfr(*respin).stdout
+    wait_until(lambda: [record.get("old_values") for record in engine.site.records()] == [["note=rc1"]] * 2)
+
+
+def test_deleting_a_campaign_counts_the_runs_that_are_only_on_record(make_engine):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(3)), campaign="old")
+    applying.apply(engine.context, *preview(engine, entry(suite=suites(2))))
+    engine.start().finish()
+    assert "for good: 3 runs" in engine.site.hfr("campaigns", "delete", "old", answer="n", code=2).stderr
 
 
 def test_a_new_value_touches_only_the_runs_that_use_it(make_engine):

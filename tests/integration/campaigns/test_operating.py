@@ -51,6 +51,14 @@ def test_pauses_and_priorities_decide_what_starts(make_engine):
     assert [job.inputs["suite_gen_params"] for job in engine.lab.jobs] == ["#2", "#0", "#1"]
 
 
+def test_a_run_that_was_put_first_is_shown_as_such(make_engine):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2)))
+    engine.site.hfr("prio", "--first", 2)
+    assert [" first " in line for line in engine.site.hfr("runs").stdout.splitlines()[1:3]] == [False, True]
+    assert "Priority: first" in engine.site.hfr("show", 2).stdout
+
+
 def test_a_paused_run_is_passed_over(make_engine):
     engine = make_engine()
     engine.submit(entry(suite=suites(2)))
@@ -77,6 +85,7 @@ def test_status_and_show_say_who_has_a_machine_and_why_a_run_waits(make_engine):
         (["show", "csit-vpp-perf-report-coverage-2606-2n-icx"], "2 runs are named"),
         (["pause", "--node", "2n-icz"], "the nodes are 2n-icx"),
         (["retry", "--gate", "smoke"], "there is no gate 'smoke'"),
+        (["runs", "--input", "suite=*"], "no run has an input 'suite'; the inputs are branch, dut"),
         (["retry", 1], "none of the chosen runs is finished"),
         (["testbed", "hold", "x", "--reason", "r", "--for", "4"], "such as 45s"),
     ],

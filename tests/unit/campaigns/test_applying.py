@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.campaigns import admitting, applying
+from hfr_celery.core.campaigns import admitting, applying, edits
 from hfr_celery.core.campaigns.applying import Order
+from hfr_celery.core.campaigns.gates import standing_of
 from hfr_celery.core.lifecycle import operations, states
 from hfr_celery.core.model.campaigns import Campaign, Tally, Wanted
 from hfr_celery.core.model.policy import Policy
@@ -55,7 +56,7 @@ class Book:
     def apply(self, wanted, keep_finished=False, killed_after=None):
         found = self.difference(wanted, keep_finished)
         for edit in found.edits[:killed_after]:
-            stored, self.runs[edit.run.number - 1] = self.runs[edit.run.number - 1], applying.edited(edit, 1, "plan")
+            stored, self.runs[edit.run.number - 1] = self.runs[edit.run.number - 1], edits.edited(edit, 1, "plan")
             assert edit.run == stored, "the store tells by the edit's own run what has changed"
         if killed_after is None:
             self.runs += map(
@@ -73,7 +74,7 @@ class Book:
                 states.finish(run, Conclusion.SUCCESS, Verdict(action), 1, "ended")
             elif action == "lose" and run.current:
                 states.cancel(run, AT.policy, 1, "cancelled on GitHub")
-            elif action == "cancel" and run.state is State.QUEUED:
+            elif action == "cancel" and run.state is not State.FINISHED:
                 operations.cancel(run, AT)
             elif action == "retry":
                 operations.retry(run, AT)
@@ -87,8 +88,12 @@ def work(items, *keys):
     return Counter(tuple(item.spec.inputs[key] for key in keys) for item in items)
 
 
+def in_gate(item):
+    return item.spec.gate
+
+
 entries = st.tuples(st.sampled_from("abcd"), st.integers(1, 3), st.sampled_from([1, 5]), st.sampled_from(["", "g"]))
-plans = st.tuples(st.lists(entries, min_size=1, max_size=4), st.sampled_from(["rc1", "rc2", "rc3"]))
+plans = st.tuples(st.lists(entries, min_size=1, max_size=4), st.sampled_from(["rc1", "rc2", "rc3", "rc4"]))
 courses = [["start"], ["start", "Pass"], ["start", "Fail"], ["lose"], ["Pass"], ["cancel"], ["retry"]]
 happenings = st.lists(st.tuples(st.integers(0, 50), st.sampled_from(courses)), max_size=10)
 days = st.lists(st.tuples(happenings, plans, st.booleans(), st.none() | st.integers(0, 6)), min_size=1, max_size=4)
@@ -118,6 +123,11 @@ def test_apply_is_idempotent_and_neither_repeats_nor_loses_a_wanted_run(first, w
         untried = [run for run in queued if not run.earlier]
         still_to_do = work(wanted, "suite", "build") - work(results, "suite", "build")
         assert not work(untried, "suite", "build") - still_to_do, "a run is repeated, or is not wanted"
+        for run in book.counting():
+            is_old = run.spec.inputs["build"] != described[1]
+            assert keep_finished or not is_old, "a result for an old value counts"
+            assert run.old_values == (f"build={run.spec.inputs['build']}",) * is_old, "an old value is not told"
+        assert work(filter(in_gate, book.counting()), "suite") == work(filter(in_gate, wanted), "suite")
         for old, new in zip(before, book.runs, strict=False):
             assert (new.attempts, new.current) == (old.attempts, old.current), "an attempt was touched"
             assert new.spec.inputs == old.spec.inputs or not old.attempts, "a result has got other values"
@@ -144,8 +154,45 @@ def test_a_superseded_run_is_not_run_again():
 def test_keep_finished_gives_only_the_rest_the_new_value():
     book = Book(plan("a", "b", "c"))
     book.do(1, "start", "Pass"), book.do(2, "start")
-    assert book.apply(plan("a", "b", "c", build="rc2"), keep_finished=True) == {"updated": 1}
+    assert book.apply(plan("a", "b", "c", build="rc2"), keep_finished=True) == {"kept": 2, "updated": 1}
     assert [run.spec.inputs["build"] for run in book.counting()] == ["rc1", "rc1", "rc2"]
+
+
+def test_every_written_out_build_is_known_for_an_old_value_although_results_were_kept():
+    book = Book(plan("a", "b", "c", "d", written_out=True))
+    for number in (1, 2, 3):
+        book.do(number, "start", "Pass")
+        last = plan("a", "b", "c", "d", build=f"rc{number + 1}", written_out=True)
+        book.apply(last, keep_finished=True)
+    assert [run.old_values for run in book.runs] == [("build=rc1",), ("build=rc2",), ("build=rc3",), ()]
+    assert book.apply(last) == {"superseded": 3, "added": 3}
+
+
+def test_a_corrected_entry_takes_its_failure_out_of_the_gate_and_a_re_spin_out_of_the_verdict():
+    book = Book(plan(("smoek", 1, 5, "g"), "long"))
+    book.do(1, "start", "Fail")
+    assert book.apply(plan(("smoke", 1, 5, "g"), "long")) == {"ungated": 1, "added": 1}
+    assert ([run.number for run in book.runs if standing_of(run)], Tally.of(book.runs).verdict) == ([3], "Fail")
+    assert book.apply(plan(("smoke", 1, 5, "g"), "long", build="rc2")) == {"superseded": 1, "updated": 2}
+    assert Tally.of(book.runs).verdict == "NotSet"
+
+
+def test_an_override_holds_for_a_result_that_is_kept_and_not_for_one_that_is_restored():
+    first, second = (plan(("smoke", 1, 5, "g"), "long", build=build) for build in ("rc1", "rc2"))
+    book = Book(first)
+    book.do(1, "start", "Fail")
+    assert "g" not in applying.gates_begun_anew(book.difference(second, keep_finished=True))
+    book.apply(second)
+    assert "g" in applying.gates_begun_anew(book.difference(first))
+
+
+def test_a_superseded_run_that_is_being_cancelled_is_repeated_when_its_value_comes_back():
+    book = Book(plan("a", "b"))
+    book.do(1, "start")
+    book.apply(plan("a", "b", build="rc2"))
+    (restoring,) = (edit for edit in book.difference(plan("a", "b")).edits if edit.kind == "restored")
+    assert not edits.is_still_valid(restoring, book.do(1, "cancel"))
+    assert book.apply(plan("a", "b")) == {"updated": 2}
 
 
 def test_a_result_never_stands_for_another_suite():
