@@ -129,7 +129,7 @@ def _lines(seen: "Preview") -> Iterator[str]:
         yield from _listed(heading, specs, map(_priorities, edits))
     if (old := before.deadline if before else None) != after.deadline:
         yield f"Deadline: {' -> '.join(wording.moment(time) if time else 'none' for time in (old, after.deadline))}"
-    if difference.standing_in:
+    if difference.standing_in > len(_edits(seen, "kept")):
         yield f"Standing with the old values: {counted(difference.standing_in, 'run')}"
     if difference.unplanned:
         yield f"Finished or under way, so counted although not planned: {counted(difference.unplanned, 'run')}"
