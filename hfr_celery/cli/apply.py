@@ -15,6 +15,7 @@ from hfr_celery.core.phrases import counted
 
 if TYPE_CHECKING:
     from hfr_celery.core.campaigns.edits import Edit
+    from hfr_celery.core.model.campaigns import Campaign
     from hfr_celery.core.model.specs import Spec
     from hfr_celery.service.campaigns.applying import Preview
 
@@ -118,14 +119,11 @@ def _lines(seen: "Preview") -> Iterator[str]:
         yield f"Nothing to change: the campaign {after.name} matches {seen.order.source}."
     else:
         yield f"Applying {seen.order.source} to the {'finished ' if before.is_over else ''}campaign {after.name}."
-        for key in sorted(
-            key for key in before.params | after.params if before.params.get(key) != after.params.get(key)
-        ):
-            yield f"Parameter {key}: {before.params.get(key, '(not set)')} -> {after.params.get(key, '(not set)')}"
+        yield from _changed_values(before, after)
     yield from _listed("To be added", [wanted.spec for wanted in difference.added])
     for kind, heading in _HEADINGS.items():
         edits = _edits(seen, kind)
-        specs = [edit.wanted.spec if edit.wanted and not edit.old_values else edit.run.spec for edit in edits]
+        specs = [edit.wanted.spec if edit.wanted and not edit.other_values else edit.run.spec for edit in edits]
         yield from _listed(heading, specs, map(_priorities, edits))
     if (old := before.deadline if before else None) != after.deadline:
         yield f"Deadline: {' -> '.join(wording.moment(time) if time else 'none' for time in (old, after.deadline))}"
@@ -133,6 +131,16 @@ def _lines(seen: "Preview") -> Iterator[str]:
         yield f"Standing with the old values: {counted(difference.standing_in, 'run')}"
     if difference.unplanned:
         yield f"Finished or under way, so counted although not planned: {counted(difference.unplanned, 'run')}"
+
+
+def _changed_values(before: "Campaign", after: "Campaign") -> Iterator[str]:
+    params = {key: (before.params.get(key), after.params.get(key)) for key in sorted(before.params | after.params)}
+    for key, change in params.items():
+        if change[0] != change[1]:
+            yield f"Parameter {key}: {' -> '.join('(not set)' if value is None else value for value in change)}"
+    for key, new in after.constants.items():
+        if (old := before.constants.get(key, new)) != new and (old, new) not in params.values():
+            yield f"Throughout the plan, {key}: {old} -> {new}"
 
 
 def _edits(seen: "Preview", kind: str) -> list["Edit"]:

@@ -37,8 +37,8 @@ def campaigns_command(ctx: click.Context, as_json: bool) -> None:
             wording.moment(view.finished_at) if view.finished and view.finished_at else "under way",
             f"{view.progress.states[State.FINISHED]:,} of {view.progress.total:,}",
             view.verdict,
-            f"{label(view.params)} (old values in {counted(view.with_old_values, 'run')})".lstrip()
-            if view.with_old_values
+            f"{label(view.params)} (other values in {counted(view.with_other_values, 'run')})".lstrip()
+            if view.with_other_values
             else label(view.params),
         )
         for view in views

@@ -42,7 +42,7 @@ def details_lines(details: "RunDetails") -> Iterator[str]:
         "Workflow": f"{run.workflow} at {run.ref}" if run.workflow else None,
         "Campaign": f"{run.campaign}, where it is {run.excluded} and does not count" if run.excluded else run.campaign,
         "Node": run.node,
-        "Old values": " ".join(run.old_values),
+        "Other values": " ".join(run.other_values),
         "Priority": _priority(run),
         "Job": details.job.runs and f"{details.job.results} of {counted(details.job.runs, 'result')}",
         "Waiting for": details.waiting_for,

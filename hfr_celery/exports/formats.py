@@ -107,8 +107,12 @@ def _record(run: Run, testbeds: dict[str, dict[str, Any]], now: float) -> dict[s
             for e in run.history
         ],
     }
-    if run.old_values:
-        record["old_values"] = run.old_values
+    if run.other_values:
+        record["other_values"] = run.other_values
+    if spec.params:
+        record["params"] = spec.params
+    if spec.recipe:
+        record["steps_digest"] = spec.recipe
     if spec.late_inputs:
         record["planned_inputs"] = spec.inputs
     if collection := attempt.collection:

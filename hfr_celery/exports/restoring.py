@@ -11,10 +11,11 @@ from msgspec import Struct, field
 from hfr_celery.config.workflow_file import ID_INPUTS
 from hfr_celery.core.campaigns.admitting import Exported
 from hfr_celery.core.campaigns.naming import campaign_name
-from hfr_celery.core.model.attempts import Attempt, WorkflowRun
+from hfr_celery.core.model.attempts import Attempt, Stage, WorkflowRun
+from hfr_celery.core.model.no_results import NoResult
 from hfr_celery.core.model.policy import Policy
 from hfr_celery.core.model.runs import Conclusion, Event, Exclusion, Run, State
-from hfr_celery.core.model.specs import Spec
+from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.model.verdicts import Verdict, of_conclusion
 from hfr_celery.errors import Fault, InputError
 
@@ -56,8 +57,11 @@ class _Record(Struct):
     number: int | None = None  # CSIT's tool has none
     campaign: str = ""
     excluded: Exclusion | None = None
-    old_values: tuple[str, ...] = ()
+    other_values: tuple[str, ...] = ()
+    params: dict[str, str] = field(default_factory=dict)
+    steps_digest: str = ""
     verdict: Verdict | None = None
+    no_result: NoResult | None = None
     planned_inputs: dict[str, str] | None = None
     history: list[_Event] = field(default_factory=list)
 
@@ -87,7 +91,7 @@ def _exported(name: str | None, records: list[_Record], policy: Policy, now: flo
     kept = (
         record for record, is_finished in zip(records, finished, strict=True) if is_finished or _is_on_github(record)
     )
-    work = {_spec(record).identity for record in records if not record.excluded}
+    work = {_spec(record).full_identity for record in records if not record.excluded}
     queued = [_run(record, policy, now) for record in records if record.data.hfr_status == State.QUEUED]
     known_until = max((event.at.timestamp() for record in records for event in record.history[-1:]), default=0.0)
     return Exported(name, [_run(record, policy, now) for record in kept], work, all(finished), queued, known_until)
@@ -107,8 +111,10 @@ def _inputs(record: _Record) -> tuple[dict[str, str], str]:
 
 
 def _spec(record: _Record) -> Spec:
-    conf = record.conf
-    return Spec(record.node, conf.name, conf.workflow, conf.ref, record.planned_inputs or _inputs(record)[0])
+    conf, inputs = record.conf, record.planned_inputs or _inputs(record)[0]
+    return Spec(
+        record.node, conf.name, conf.workflow, conf.ref, inputs, params=record.params, recipe=record.steps_digest
+    )
 
 
 def _run(record: _Record, policy: Policy, now: float) -> Run:
@@ -120,7 +126,7 @@ def _run(record: _Record, policy: Policy, now: float) -> Run:
         State(data.hfr_status),
         nr_of_runs=data.nr_of_runs,
         excluded=record.excluded,
-        old_values=record.old_values,
+        other_values=record.other_values,
     )
     run.history = [Event(e.at.timestamp(), e.source, e.target, e.reason, e.hfr_id) for e in record.history]
     if run.state is State.FINISHED:
@@ -146,4 +152,7 @@ def _attempt(record: _Record, run: Run, policy: Policy, now: float) -> Attempt:
         attempt.ended_at = started_at + lasted
         attempt.is_dead = bool(attempt.github and attempt.github.is_completed)
         attempt.verdict = record.verdict or of_conclusion(conclusion or None, policy.verdict_on_error)
+        attempt.no_result = record.no_result
+        if run.spec.is_experiment:
+            attempt.stages[StageName.EXPERIMENT] = Stage(started_at, ended_at=attempt.ended_at)
     return attempt

@@ -11,6 +11,7 @@ import msgspec
 
 from hfr_celery.config.document import Document, Location
 from hfr_celery.config.plan import Queuing
+from hfr_celery.core.campaigns.values import constants_of
 from hfr_celery.core.model.campaigns import PlanSummary, Wanted
 from hfr_celery.core.model.specs import Program, Route, Spec
 from hfr_celery.errors import MAX_FAULTS, TOO_MANY_FAULTS, Fault, InputError
@@ -61,7 +62,8 @@ class Batch:
             for s, prio, _ in self.runs
         )
         digest = hashlib.sha256(b"".join([*terms, encode(self.deadline)])).hexdigest()[:20]
-        return PlanSummary(self.document.source, self.fingerprint, digest, self.params, self.deadline, self.has_steps)
+        constants, source = constants_of(run.spec for run in self.runs), self.document.source
+        return PlanSummary(source, self.fingerprint, digest, self.params, self.deadline, self.has_steps, constants)
 
     @property
     def has_workflows(self) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -38,6 +38,20 @@ class Programs:
         params = self._plain.parameters
         hidden = secret_values([params, *(program.secret_inputs for program in self._batch.programs.values())])
         return {key: mask(str(value), hidden) for key, value in _without_secrets(params).items()}
+
+    def note_params(self) -> None:
+        """Gives each of the batch's specs those of its shown parameters that the run uses, and no entry overrides."""
+
+        @cache
+        def used(program_key: str, *templates: str) -> dict[str, str]:
+            program, plain = self._batch.programs[program_key], self._plain.parameters
+            params = _used_params(program, [*templates, program.steps])
+            return {
+                key: text for key, text in self._batch.params.items() if key in params and params[key] == plain[key]
+            }
+
+        for spec, _, _ in self._batch.runs if self._batch.params else ():
+            spec.params = used(spec.program, *spec.param_inputs.values())
 
     def descriptor(self, given: Descriptor | str | None, location: Location) -> Descriptor:
         """The plan's descriptor, overridden by the entry's own, and that by the command's parameters."""
@@ -120,12 +134,16 @@ def recipe_of(program: Program) -> str:
     """Unlike the program's key, it stays the same when a parameter changes that its steps do not use."""
     if not program.steps:
         return ""
-    used = {found.key for text in texts_in(program.steps) if "@" in text for found in placeholders(text)}
-    params = {key: value for key, value in program.params.items() if key in used or "JSONParameters" in used}
+    params = _used_params(program, program.steps)
     parts = {"steps": program.steps, "params": params, "of": [program.application, program.reservation_time]}
     hidden = secret_values([program.params, program.secret_inputs])
     text = msgspec.json.encode(_without_secrets(msgspec.to_builtins(parts)), order="sorted").decode()
     return hashlib.sha256(mask(text, hidden).encode()).hexdigest()[:12]
+
+
+def _used_params(program: Program, written: object) -> dict[str, Any]:
+    used = {found.key for text in texts_in(written) if "@" in text for found in placeholders(text)}
+    return {key: value for key, value in program.params.items() if key in used or "JSONParameters" in used}
 
 
 def _stored(steps: Sequence[Step]) -> list[Any]:

@@ -58,6 +58,7 @@ def read_batch(
     _check_params(batch, found, params)
     _check_secrets(batch, found)
     batch.campaign, batch.params = plan.campaign, programs.shown_params
+    programs.note_params()
     batch.runs = queue_order(batch.runs, plan.parameters.queuing)
     deadlines = [deadline.timestamp() for deadline in (plan.deadline, plan.parameters.deadline) if deadline]
     batch.deadline = min(deadlines, default=None)

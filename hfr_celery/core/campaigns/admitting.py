@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from hfr_celery.core.campaigns.values import other_params
 from hfr_celery.core.model.campaigns import Campaign, PlanSummary, Wanted
 from hfr_celery.core.model.runs import Event, Run, State
+from hfr_celery.core.model.specs import Spec
 
 
 class Start(Enum):
@@ -26,7 +28,7 @@ class Exported(NamedTuple):
 
     campaign: str | None  # its name; empty if HFR 0.1 wrote it, and None if CSIT's tool did
     runs: list[Run]  # those that are finished, or can be followed on
-    work: set[tuple[Any, ...]]  # the identities of all its runs
+    work: set[tuple[Any, ...]]  # the full identities of all its runs
     is_finished: bool
     queued: Sequence[Run] = ()  # as the export shows them; GitHub may know better
     known_until: float = 0.0  # the time of its last event
@@ -75,6 +77,7 @@ def with_plan_added(campaign: Campaign, plan: PlanSummary) -> Campaign:
         plans=list(dict.fromkeys([*campaign.plans, *terms])),
         terms=campaign.terms | terms,
         params=plan.params | campaign.params,
+        constants=plan.constants if terms and not campaign.plans else campaign.constants,
         deadline=plan.deadline if is_over else min(filter(None, (campaign.deadline, plan.deadline)), default=None),
         has_steps=campaign.has_steps or plan.has_steps,
     )
@@ -107,13 +110,13 @@ def queued_runs(campaign: Campaign, plan: Iterable[Wanted], first: int, now: flo
 
 def may_take_over(exported: Exported, plan: Iterable[Wanted], name: str | None, live: Iterable[Campaign]) -> bool:
     """Results stand in for a plan's runs once, after CSIT's tool or a lost store, and never for another plan's."""
-    if name and exported.campaign == name:
-        return True
+    if name and exported.campaign:
+        return exported.campaign == name
     if not all(campaign.is_over for campaign in live):
         return False
     if exported.campaign is None:
         return True
-    return not exported.is_finished and all(wanted.spec.identity in exported.work for wanted in plan)
+    return not exported.is_finished and all(not exported.work.isdisjoint(_exported_as(w.spec)) for w in plan)
 
 
 def runs_for(
@@ -126,11 +129,22 @@ def runs_for(
     doing: dict[tuple[Any, ...], list[Run]] = defaultdict(list)
     for run in taken:
         if summary.fingerprint and not run.excluded:
-            doing[run.spec.identity].append(run)
+            doing[run.spec.full_identity].append(run)
     rest = []
     for wanted in plan:
-        if doing and (same := doing.get(wanted.spec.identity)):
+        if doing and (same := next(filter(None, map(doing.get, _exported_as(wanted.spec))), None)):
             same.pop().spec = wanted.spec
         else:
             rest.append(wanted)
-    return taken + queued_runs(campaign, rest, first + len(taken), now, summary.source)
+    runs, params = (
+        taken + queued_runs(campaign, rest, first + len(taken), now, summary.source),
+        summary.params | campaign.params,
+    )
+    for run in runs:
+        run.other_values = run.other_values or other_params(run.spec, params)
+    return runs
+
+
+def _exported_as(spec: Spec) -> tuple[tuple[Any, ...], ...]:
+    """The full identities that an export's run of this work can have. Those of CSIT's tool have no steps."""
+    return (spec.full_identity, (spec.identity, ""))

@@ -3,20 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import starmap
 from typing import TypeVar
 
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns.edits import Edit, EditKind, has_result, is_being_cancelled
-from hfr_celery.core.campaigns.matching import (
-    Pair,
-    WorkKeys,
-    constants_of,
-    gating,
-    is_as_wanted,
-    old_values_in,
-    pair,
-    values_of,
-)
+from hfr_celery.core.campaigns.matching import WorkKeys, gating, is_as_wanted, pair
+from hfr_celery.core.campaigns.values import other_params, other_values
 from hfr_celery.core.model.campaigns import Campaign, Wanted
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.model.runs import Exclusion, Run, State
@@ -52,15 +45,6 @@ class Difference:
         return bool(self.added or self.edits)
 
 
-def past_constants(campaign: Campaign, runs: Iterable[Run], order: Order) -> dict[str, list[str]]:
-    """The campaign's, with the constant inputs that this order changes. By them `difference` knows an old value."""
-    before, past = constants_of(run.spec for run in runs if not run.excluded), dict(campaign.past_constants)
-    for key, value in constants_of(wanted.spec for wanted in order.plan).items():
-        if (old := before.get(key, value)) != value or key in past:
-            past[key] = sorted({*past.get(key, ()), old, value})
-    return past
-
-
 def abandoned(live: Iterable[Campaign], conditions: Conditions) -> list[Campaign]:
     """Those whose order has taken so long that its command may be dead. Two who carry out one order do no harm."""
     latest = conditions.now - min(conditions.policy.lease_time, _LONGEST_APPLY)
@@ -68,99 +52,124 @@ def abandoned(live: Iterable[Campaign], conditions: Conditions) -> list[Campaign
 
 
 def difference(campaign: Campaign, runs: Iterable[Run], order: Order) -> Difference:
-    """It is empty once its own changes are made, and can be worked out anew from any part of them."""
-    keys, found = WorkKeys(order.plan, campaign.past_constants), Difference()
-    have = _grouped((run for run in runs if not run.excluded or _can_be_restored(run)), keys.exact)
-    pairs: list[Pair] = []
-    missing: list[Wanted] = []
-    surplus: list[Run] = []
-    for key, planned in _grouped(order.plan, keys.exact).items():
-        if key not in have:
-            missing += planned
-            continue
-        same = sorted(have.pop(key), key=_worth)
-        paired, left = pair(same[: len(planned)], planned)
-        pairs += paired
-        missing += left
-        surplus += (run for run in same[len(planned) :] if not run.excluded)
-    found.edits += filter(None, (_adjustment(run, wanted) for run, wanted in pairs))
-    others = _grouped((run for same in have.values() for run in same if not run.excluded), keys.loose)
-    if others:
-        missing = _replace_outdated(found, others, missing, keys, order)
-    for run in surplus:
-        _let_go(found, run, order)
-    for run in (run for alike in others.values() for run in alike):
-        _let_go(found, run, order, keys.old_values_of(run))
-    places = {id(wanted): place for place, wanted in enumerate(order.plan)} if missing else {}
-    found.added = sorted(missing, key=lambda wanted: places[id(wanted)])
-    return found
+    """It is empty once its own changes are made, and can be worked out anew from any part of them.
+
+    The `campaign` has the order's parameters and constants already.
+    """
+    return _Comparison(campaign, order).difference(runs)
 
 
 def gates_begun_anew(found: Difference) -> set[str]:
     """The gates that get runs of other work, for which an earlier override does not hold."""
-    gated = ((edit.wanted, edit.run) for edit in found.edits if edit.wanted and not edit.old_values)
+    gated = ((edit.wanted, edit.run) for edit in found.edits if edit.wanted and not edit.other_values)
     changed = (
         wanted
         for wanted, run in gated
-        if wanted.spec.gate and (run.excluded or wanted.spec.identity != run.spec.identity)
+        if wanted.spec.gate and (run.excluded or wanted.spec.full_identity != run.spec.full_identity)
     )
     return {wanted.spec.gate for wanted in (*found.added, *changed)}
 
 
-def _replace_outdated(
-    found: Difference, others: dict[Hashable, list[Run]], missing: Sequence[Wanted], keys: WorkKeys, order: Order
-) -> list[Wanted]:
-    """Deals with the `others` that the plan now has with new values, and returns what is still missing."""
-    needed = _grouped(missing, keys.loose)
-    in_plan = needed if len(missing) == len(order.plan) else _grouped(order.plan, keys.loose)
-    for key in [key for key in others if key in in_plan]:
-        outdated, left = sorted(others.pop(key), key=_worth), needed[key]
-        if order.keep_finished:
-            left = _keep(found, [run for run in outdated if run.state is not State.QUEUED], left, in_plan[key], order)
-            outdated = [run for run in outdated if run.state is State.QUEUED]
-        updated, needed[key] = pair([run for run in outdated if _is_fresh(run)][: len(left)], left)
-        found.edits += [Edit(EditKind.UPDATED, run, wanted) for run, wanted in updated]
+class _Comparison:
+    """Pairs runs with planned ones that are the same, then with those that have new values, and lets the rest go."""
+
+    def __init__(self, campaign: Campaign, order: Order) -> None:
+        self._campaign, self._order = campaign, order
+        self._keys, self._found = WorkKeys(order.plan, campaign), Difference()
+
+    def difference(self, runs: Iterable[Run]) -> Difference:
+        plan = self._order.plan
+        have = _grouped((run for run in runs if not run.excluded or _can_be_restored(run)), self._keys.exact)
+        missing: list[Wanted] = []
+        for key, planned in _grouped(plan, self._keys.exact).items():
+            missing += self._match(have.pop(key), planned) if key in have else planned
+        others = (run for same in have.values() for run in same if not run.excluded or self._is_back(run))
+        if alike := _grouped(others, self._keys.loose):
+            missing = self._match_loosely(alike, missing)
+        places = {id(wanted): place for place, wanted in enumerate(plan)} if missing else {}
+        self._found.added = sorted(missing, key=lambda wanted: places[id(wanted)])
+        return self._found
+
+    def _match(self, same: list[Run], planned: list[Wanted]) -> list[Wanted]:
+        """Returns the planned ones that no run stands for, as the other methods do."""
+        same.sort(key=_worth)
+        pairs, left = pair(same[: len(planned)], planned)
+        self._found.edits += filter(None, starmap(_adjustment, pairs))
+        for run in same[len(planned) :]:
+            if not run.excluded or self._is_back(run):
+                self._let_go(run, ())
+        return left
+
+    def _match_loosely(self, others: dict[Hashable, list[Run]], missing: Sequence[Wanted]) -> list[Wanted]:
+        plan, needed = self._order.plan, _grouped(missing, self._keys.loose)
+        in_plan = needed if len(missing) == len(plan) else _grouped(plan, self._keys.loose)
+        for key, alike in others.items():
+            if key in in_plan:
+                needed[key] = self._replace(sorted([run for run in alike if not run.excluded], key=_worth), needed[key])
+                continue
+            for run in alike:
+                # A constant may be anything, such as the kind of job, so its change alone takes no result away.
+                if other_params(run.spec, self._campaign.params) and not self._may_stand(run):
+                    self._exclude(run)
+                else:
+                    self._let_go(run, other_values(run.spec, self._campaign))
+        return [wanted for planned in needed.values() for wanted in planned]
+
+    def _replace(self, outdated: list[Run], needed: list[Wanted]) -> list[Wanted]:
+        if standing := list(filter(self._may_stand, outdated)):
+            needed, outdated = self._keep(standing, needed), [run for run in outdated if not self._may_stand(run)]
+        updated, left = pair(list(filter(_is_fresh, outdated))[: len(needed)], needed)
+        self._found.edits += [Edit(EditKind.UPDATED, run, wanted) for run, wanted in updated]
         settled = {run.number for run, _ in updated}
         for run in outdated:
             if run.number not in settled:
-                found.edits.append(Edit(EditKind.SUPERSEDED if has_result(run) else EditKind.WITHDRAWN, run))
-    return [wanted for planned in needed.values() for wanted in planned]
+                self._exclude(run)
+        return left
+
+    def _keep(self, standing: list[Run], needed: list[Wanted]) -> list[Wanted]:
+        def old_values(run: Run) -> tuple[str, ...]:
+            return other_values(run.spec, self._campaign) or ("earlier steps or values",)
+
+        kept, left = pair(standing[: len(needed)], needed)
+        self._found.standing_in += len(kept)
+        self._found.edits += filter(None, (_adjustment(run, wanted, old_values(run)) for run, wanted in kept))
+        for run in standing[len(needed) :]:
+            self._let_go(run, old_values(run))
+        return left
+
+    def _exclude(self, run: Run) -> None:
+        if has_result(run):
+            self._found.edits.append(
+                Edit(EditKind.SUPERSEDED, run, None, other_params(run.spec, self._campaign.params))
+            )
+        else:
+            self._found.edits.append(Edit(EditKind.WITHDRAWN, run))
+
+    def _let_go(self, run: Run, values: tuple[str, ...]) -> None:
+        """For a run that stands for none of the plan's. A result of it counts, with these other `values`."""
+        if run.state is State.QUEUED or not has_result(run):
+            self._found.edits.append(Edit(EditKind.WITHDRAWN, run, None, values if has_result(run) else ()))
+            return
+        self._found.unplanned += 1
+        if run.excluded or (run.other_values and not values):
+            self._found.edits.append(Edit(EditKind.RESTORED, run, None, values))
+        elif run.spec.gate or run.other_values != values:
+            self._found.edits.append(Edit(EditKind.UNGATED if run.spec.gate else EditKind.KEPT, run, None, values))
+
+    def _may_stand(self, run: Run) -> bool:
+        return self._order.keep_finished and run.state is not State.QUEUED
+
+    def _is_back(self, superseded: Run) -> bool:
+        """It was superseded for its parameters, which are the campaign's again."""
+        return bool(superseded.other_values) and superseded.spec.params.items() <= self._campaign.params.items()
 
 
-def _keep(
-    found: Difference, begun: list[Run], needed: list[Wanted], planned: list[Wanted], order: Order
-) -> list[Wanted]:
-    """Lets runs with old values stand for the `needed` ones among the `planned`, and returns those that are left."""
-    current = values_of(wanted.spec for wanted in planned)
-    kept, left = pair(begun[: len(needed)], needed)
-    found.standing_in += len(kept)
-    found.edits += filter(None, (_adjustment(run, wanted, old_values_in(run.spec, current)) for run, wanted in kept))
-    for run in begun[len(needed) :]:
-        _let_go(found, run, order, old_values_in(run.spec, current))
-    return left
-
-
-def _let_go(found: Difference, run: Run, order: Order, old_values: tuple[str, ...] = ()) -> None:
-    """For a run that stands for none of the plan's."""
-    is_queued = run.state is State.QUEUED
-    if old_values and has_result(run) and (is_queued or not order.keep_finished):
-        found.edits.append(Edit(EditKind.SUPERSEDED, run))
-    elif is_queued or not has_result(run):
-        found.edits.append(Edit(EditKind.WITHDRAWN, run))
-    else:
-        found.unplanned += 1
-        if run.spec.gate:
-            found.edits.append(Edit(EditKind.UNGATED, run, None, old_values))
-        elif run.old_values != old_values:
-            found.edits.append(Edit(EditKind.KEPT if old_values else EditKind.RESTORED, run, None, old_values))
-
-
-def _adjustment(run: Run, wanted: Wanted, old_values: tuple[str, ...] = ()) -> Edit | None:
+def _adjustment(run: Run, wanted: Wanted, other_values: tuple[str, ...] = ()) -> Edit | None:
     """A run that has begun keeps its values, and follows the plan only in its gates."""
-    if run.excluded or run.old_values != old_values:
-        return Edit(EditKind.KEPT if old_values else EditKind.RESTORED, run, wanted, old_values)
+    if run.excluded or run.other_values != other_values:
+        return Edit(EditKind.KEPT if other_values else EditKind.RESTORED, run, wanted, other_values)
     if run.state is not State.QUEUED:
-        return None if gating(run) == gating(wanted) else Edit(EditKind.UPDATED, run, wanted, old_values)
+        return None if gating(run) == gating(wanted) else Edit(EditKind.UPDATED, run, wanted, other_values)
     if is_as_wanted(run, wanted):
         return None
     return Edit(EditKind.UPDATED if run.prio == wanted.prio else EditKind.REPRIORITISED, run, wanted)

@@ -24,7 +24,7 @@ class Edit(NamedTuple):
     kind: EditKind
     run: Run  # as it was when the edit was decided
     wanted: Wanted | None = None  # None if the plan has no place for the run
-    old_values: tuple[str, ...] = ()  # those with which it is to stand
+    other_values: tuple[str, ...] = ()  # its values that are not the plan's
 
 
 def is_still_valid(edit: Edit, run: Run) -> bool:
@@ -34,17 +34,21 @@ def is_still_valid(edit: Edit, run: Run) -> bool:
 
 def edited(edit: Edit, now: float, source: str) -> Run:
     """Leaves the edit's own run as it is. No edit touches an attempt, so the two share theirs."""
-    run = replace(edit.run, history=[*edit.run.history], old_values=edit.old_values)
+    run = replace(edit.run, history=[*edit.run.history], other_values=edit.other_values)
     if edit.kind is EditKind.SUPERSEDED:
         states.exclude(run, Exclusion.SUPERSEDED, now, f"superseded: {source} has new values for it")
-    elif edit.wanted:
+        return run
+    if run.excluded:
+        run.excluded = None
+        states.note(run, now, f"it counts again: {source} has gone back to its values")
+    if edit.wanted:
         _follow_plan(run, edit.wanted, now, source)
     elif has_result(run):
         _count_unplanned(run, now, source)
     else:
         states.exclude(run, Exclusion.WITHDRAWN, now, f"withdrawn: {source} no longer asks for it")
-    if run.old_values:
-        states.note(run, now, f"it stands with {' '.join(run.old_values)}, although {source} has new values")
+    if run.other_values:
+        states.note(run, now, f"it stands with {' '.join(run.other_values)}, although {source} has new values")
     return run
 
 
@@ -67,9 +71,6 @@ def _progress_of(run: Run) -> tuple[object, ...]:
 
 
 def _follow_plan(run: Run, wanted: Wanted, now: float, source: str) -> None:
-    if run.excluded:
-        run.excluded = None
-        states.note(run, now, f"it counts again: {source} has gone back to its values")
     if run.state is not State.QUEUED:
         run.spec = replace(run.spec, gate=wanted.spec.gate, needs=wanted.spec.needs)
         return

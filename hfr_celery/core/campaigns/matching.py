@@ -1,37 +1,26 @@
 """Which of a campaign's runs stands for which run of a plan."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from msgspec.json import encode
 from msgspec.structs import replace
 
-from hfr_celery.core.model.campaigns import Wanted
+from hfr_celery.core.model.campaigns import Campaign, Wanted
 from hfr_celery.core.model.runs import Run, State
 from hfr_celery.core.model.specs import Spec
 
 Pair = tuple[Run, Wanted]
 
 
-def constants_of(specs: Iterable[Spec]) -> dict[str, str]:
-    """The inputs that have one value throughout, such as a build. They are parameters, even if they are written out."""
-    first: dict[str, str] = {}
-    varying = {"node"}
-    for spec in specs:
-        for key, value in spec.inputs.items():
-            if first.setdefault(key, value) != value:
-                varying.add(key)
-    return {key: value for key, value in first.items() if key not in varying}
-
-
 class WorkKeys:
     """Keys by which runs are compared with a plan. They are bytes, which take far less time and memory than tuples."""
 
-    def __init__(self, plan: Sequence[Wanted], past_constants: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, plan: Sequence[Wanted], campaign: Campaign) -> None:
         self._recipes = {wanted.spec.program_digest: wanted.spec.recipe for wanted in plan}
-        self._constants = constants_of(wanted.spec for wanted in plan)
-        self._values = {key: {value, *past_constants.get(key, ())} for key, value in self._constants.items()}
+        past = campaign.past_constants
+        self._values = {key: {value, *past.get(key, ())} for key, value in campaign.constants.items()}
 
     def exact(self, spec: Spec) -> Hashable:
         """Equal for runs that do the same work with the same values."""
@@ -47,23 +36,6 @@ class WorkKeys:
             if key in spec.param_inputs or spec.inputs.get(key) in values:
                 inputs[key] = None
         return encode((spec.work, "" if "node" in inputs else spec.node, _pinned(spec), inputs), order="sorted")
-
-    def old_values_of(self, run: Run) -> tuple[str, ...]:
-        """For a run like none of the plan's: what was found old before, and the constants that have changed since."""
-        current = {f"{key}={value}" for key, value in self._constants.items()}
-        once_constant = (
-            f"{key}={value}" for key, value in run.spec.inputs.items() if value in self._values.get(key, ())
-        )
-        return tuple(sorted({*run.old_values, *once_constant} - current))
-
-
-def values_of(specs: Iterable[Spec]) -> set[str]:
-    return {f"{key}={value}" for spec in specs for key, value in (("ref", spec.ref), *spec.inputs.items())}
-
-
-def old_values_in(spec: Spec, current: set[str]) -> tuple[str, ...]:
-    """What sets an outdated run apart from the plan's runs of its kind, which have the `current` values."""
-    return tuple(sorted(values_of([spec]) - current)) or ("earlier steps or parameters",)
 
 
 def _pinned(spec: Spec) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from hfr_celery.core.model.specs import Spec
 from hfr_celery.core.model.verdicts import Verdict, worst
 
 PAUSED, ACTIVE = "paused", "active"
-NO_RESULT, OLD_VALUES = "no-result", "old-values"
+NO_RESULT, OTHER_VALUES = "no-result", "other-values"
 
 
 class Campaign(Record):
@@ -27,7 +27,8 @@ class Campaign(Record):
     source: str = ""  # the plan that began it, or that was applied last
     terms: dict[str, str] = field(default_factory=dict)  # by fingerprint; see PlanSummary
     params: dict[str, str] = field(default_factory=dict)  # with secrets masked
-    past_constants: dict[str, list[str]] = field(default_factory=dict)  # the values of plan-wide inputs that changed
+    constants: dict[str, str] = field(default_factory=dict)  # the inputs that have one value throughout that plan
+    past_constants: dict[str, list[str]] = field(default_factory=dict)  # all values of those that have changed
     overridden_gates: list[str] = field(default_factory=list)
     applying_since: float | None = None  # set while `hfr apply` is at work; none of its runs starts meanwhile
     loaded_at: float | None = None  # when it last came back from the archive
@@ -53,6 +54,7 @@ class PlanSummary(Struct):
     params: dict[str, str]
     deadline: float | None
     has_steps: bool
+    constants: dict[str, str] = field(default_factory=dict)
 
 
 def labels_of(run: Run) -> list[str]:
@@ -66,7 +68,7 @@ def labels_of(run: Run) -> list[str]:
         *([run.verdict] if run.state is State.FINISHED else []),
         *([PAUSED] if run.paused else []),
         *([NO_RESULT] if lacks_result(run) else []),
-        *([OLD_VALUES] if run.old_values and run.state is State.FINISHED else []),
+        *([OTHER_VALUES] if run.other_values and run.state is State.FINISHED else []),
     ]
 
 

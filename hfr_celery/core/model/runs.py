@@ -78,7 +78,7 @@ class Run(Record):
     history: list[Event] = field(default_factory=list)
     campaign: str = ""  # its name
     excluded: Exclusion | None = None
-    old_values: tuple[str, ...] = ()  # those that the plan no longer has, such as build=rc1, if it counts even so
+    other_values: tuple[str, ...] = ()  # its values that are not its campaign's, such as build=rc1
     put_first_at: float | None = None  # it goes before every priority, and before runs that were put first earlier
     earlier: EarlierResult | None = None  # stands again if the retry is cancelled while queued
     retry_wish: Wish | None = None  # what its last retry asked for, in place of its entry's wish

@@ -49,6 +49,7 @@ class Spec(Record):
     estimate: float | None = None  # seconds
     timeout: float | None = None  # seconds for which it may test, and for which each of its stages may last
     param_inputs: dict[str, str] = field(default_factory=dict)  # templates of the inputs that use a parameter
+    params: dict[str, str] = field(default_factory=dict)  # the plan's own parameters that it uses, secrets masked
     recipe: str = ""  # a digest of its steps and of the parameters that they use
     gate: str = ""  # its entry's id, if another entry needs that
     needs: tuple[str, ...] = ()  # the gates that must be open before it starts
@@ -97,6 +98,11 @@ class Spec(Record):
     def identity(self) -> tuple[Any, ...]:
         """Equal for two runs that do the same work."""
         return (self.node, self.work, self.ref, *sorted(self.inputs.items()))
+
+    @property
+    def full_identity(self) -> tuple[Any, ...]:
+        """Equal for two runs that do the same work with the same steps."""
+        return (self.identity, self.recipe)
 
 
 class Route(Record):

@@ -41,7 +41,7 @@ class RunView(Struct):
     unnamed_inputs: dict[str, str] = {}  # those that tell it from other runs of its node and name
     campaign: str = ""
     excluded: Exclusion | None = None
-    old_values: tuple[str, ...] = ()  # those that the plan no longer has, if it counts all the same
+    other_values: tuple[str, ...] = ()  # its values that are not its campaign's
     is_first: bool = False  # the operator has put it before every priority
     no_result: NoResult | None = None
     cancelling: bool = False  # the operator has cancelled it, and it has yet to stop
@@ -89,7 +89,7 @@ def run_view(run: Run, log_base: str) -> RunView:
         *(run.number, run.name, spec.node, spec.workflow, spec.ref, spec.inputs, run.prio),
         *(run.state, run.paused, run.verdict, run.conclusion, run.nr_of_runs),
     )
-    view.campaign, view.excluded, view.old_values = run.campaign, run.excluded, run.old_values
+    view.campaign, view.excluded, view.other_values = run.campaign, run.excluded, run.other_values
     view.is_first = run.put_first_at is not None
     if (current := run.current) and current.stop and current.is_cancelled:
         view.cancelling, view.will_rerun = True, current.stop.rerun

@@ -58,9 +58,9 @@ def _facts(report: Report) -> Iterator[tuple[str, str]]:
     yield "Campaign", campaign.name
     if campaign.params:
         yield "Parameters", ", ".join(f"{key}={value}" for key, value in campaign.params.items())
-    if old := Counter(" ".join(run.view.old_values) for run in report.runs if run.view.old_values):
+    if old := Counter(" ".join(run.view.other_values) for run in report.runs if run.view.other_values):
         kinds = [f"{values} in {counted(count, 'run')}" for values, count in old.most_common()]
-        yield "Old values", f"{old.total():,} of {counted(signed.runs, 'run')} not repeated: {phrases.some(kinds, 3)}"
+        yield "Other values", f"{phrases.some(kinds, 3)}, of {signed.runs:,} in all"
     if refs := sorted({run.view.inputs.get("branch") or run.view.ref for run in report.runs} - {""}):
         yield "Branch", phrases.some(refs, 4)
     end = wording.moment(campaign.finished_at) if campaign.finished_at else "not finished"

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from hfr_celery.core.campaigns import admitting, applying
 from hfr_celery.core.campaigns.applying import Difference, Order
 from hfr_celery.core.campaigns.edits import Edit, edited, is_still_valid
+from hfr_celery.core.campaigns.values import with_constants
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.errors import InputError
 from hfr_celery.planning.batch import Batch
@@ -52,8 +53,8 @@ def preview(context: ServiceContext, batch: Batch, *, keep_finished: bool = Fals
         after = admitting.with_plan_applied(Campaign("", 0, name=batch.campaign or ""), batch.summary)
         return Preview(None, after, order, Difference(order.plan))
     revision = context.store.campaigns.revision(reader.campaign) if reader.is_live else None
-    runs, after = list(reader.runs()), admitting.with_plan_applied(reader.campaign, batch.summary)
-    after.past_constants = applying.past_constants(after, runs, order)
+    runs = list(reader.runs())
+    after = with_constants(admitting.with_plan_applied(reader.campaign, batch.summary), runs, order.plan)
     return Preview(reader.campaign, after, order, applying.difference(after, runs, order), len(runs), revision)
 
 
@@ -76,6 +77,7 @@ def apply(context: ServiceContext, batch: Batch, seen: Preview) -> str:
                 is_unchanged = store.campaigns.revision(found) == seen.revision
                 campaign = replace(
                     admitting.with_plan_applied(found, batch.summary),
+                    constants=seen.after.constants,
                     past_constants=seen.after.past_constants,
                     overridden_gates=[gate for gate in found.overridden_gates if gate not in anew],
                     applying_since=max(store.control.now(), (found.applying_since or 0) + 0.001),

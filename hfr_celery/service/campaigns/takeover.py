@@ -53,8 +53,7 @@ def _lost_campaign(context: ServiceContext, batch: Batch) -> Exported | None:
         return None  # it is not HFR's, and is moved aside
     for exported in found:
         is_lost = exported.campaign is not None and not exported.is_finished
-        is_meant = batch.campaign in (None, exported.campaign) or not exported.campaign
-        if is_lost and is_meant and admitting.may_take_over(exported, batch.wanted, batch.campaign, ()):
+        if is_lost and admitting.may_take_over(exported, batch.wanted, batch.campaign, ()):
             if exported.campaign and keeping.is_taken(context, exported.campaign):
                 continue
             batch.warnings.append(

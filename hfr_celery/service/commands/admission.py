@@ -1,7 +1,8 @@
 """Adds runs to a campaign, or begins one with them."""
 
 import secrets
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ from hfr_celery.core.campaigns import admitting, naming
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import NO_NODE
+from hfr_celery.core.model.runs import Run
+from hfr_celery.core.phrases import counted
 from hfr_celery.errors import InputError
 from hfr_celery.github.errors import BackingOffError, RateLimitedError, UnavailableError
 from hfr_celery.planning.batch import Batch
@@ -115,6 +118,7 @@ def submit(
         except ConflictError:
             continue
         recovery.back_up_change(context)
+        batch.warnings += _other_values_in(runs)
         context.send(Task.TICK, extra=True)
         numbers = range(step.next_number + (len(earlier.runs) if earlier else 0), step.next_number + len(runs))
         is_repeat = plan.fingerprint in campaign.plans
@@ -139,6 +143,14 @@ def _restored_with(store: Store, fingerprint: str, name: str | None) -> Campaign
         if campaign and fingerprint in campaign.plans and store.doubts.take_restored_plan(fingerprint)
         else None
     )
+
+
+def _other_values_in(runs: Iterable[Run]) -> Iterator[str]:
+    for values, count in Counter(run.other_values for run in runs if run.other_values and not run.excluded).items():
+        yield (
+            f"the campaign gets {counted(count, 'run')} with {' '.join(values)}, which is not its own value. "
+            "The report will say so, and `hfr apply` makes the campaign match one plan"
+        )
 
 
 def _refuse_while_applying(campaign: Campaign | None) -> None:

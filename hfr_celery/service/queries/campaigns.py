@@ -7,7 +7,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from hfr_celery.core.model.campaigns import OLD_VALUES, Campaign, Progress, Tally
+from hfr_celery.core.model.campaigns import OTHER_VALUES, Campaign, Progress, Tally
 from hfr_celery.core.model.runs import Exclusion, Run
 from hfr_celery.core.model.verdicts import Verdict
 from hfr_celery.errors import HfrError, InputError
@@ -77,7 +77,7 @@ class CampaignView(Struct):
     progress: Progress
     withdrawn: int
     superseded: int
-    with_old_values: int  # finished runs that count, although the plan has new values for them
+    with_other_values: int  # finished runs that count, although their values are not the campaign's
 
 
 def campaign_view(reader: CampaignReader) -> CampaignView:
@@ -87,7 +87,7 @@ def campaign_view(reader: CampaignReader) -> CampaignView:
         *(campaign.deadline, campaign.is_over, tally.verdict, Progress.of(tally.overall)),
         withdrawn=tally.overall[Exclusion.WITHDRAWN],
         superseded=tally.overall[Exclusion.SUPERSEDED],
-        with_old_values=tally.overall[OLD_VALUES],
+        with_other_values=tally.overall[OTHER_VALUES],
     )
 
 

@@ -13,6 +13,7 @@ from tests.sites import entry, plan, suites
 from tests.waiting import wait_until
 
 SAY = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "hello"}}]
+SAY_BUILD = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Params.build]"}}]
 
 
 def preview(engine, *entries, **more):
@@ -85,11 +86,36 @@ def test_results_that_are_kept_through_a_re_spin_are_told_wherever_the_new_value
     hfr, respin = engine.site.hfr, ("apply", "--param", "build=rc2", "--keep-finished")
     assert "Parameter build: rc1 -> rc2" in hfr(*respin, answer="n", code=2).stdout
     hfr(*respin, "--yes")
-    assert "2 of 2 runs not repeated: note=rc1 in 2 runs" in hfr("report").stdout
-    assert "build=rc2 (old values in 2 runs)" in hfr("campaigns").stdout
-    assert "Old values: note=rc1" in hfr("show", 1).stdout
+    assert "Other values: build=rc1 in 2 runs, of 2 in all" in hfr("report").stdout
+    assert "build=rc2 (other values in 2 runs)" in hfr("campaigns").stdout
+    assert "Other values: build=rc1" in hfr("show", 1).stdout
     assert "Nothing to change" in hfr(*respin).stdout
-    wait_until(lambda: [record.get("old_values") for record in engine.site.records()] == [["note=rc1"]] * 2)
+    wait_until(lambda: [record.get("other_values") for record in engine.site.records()] == [["build=rc1"]] * 2)
+
+
+def test_a_top_up_with_another_value_does_not_hide_a_written_out_build(make_engine):
+    engine = make_engine()
+    engine.submit(entry(suite=suites(2), note="rc1"))
+    engine.submit(entry(suite="#extra", note="rc1-debug"))
+    engine.start().finish()
+    engine.site.plan(entry(suite=suites(2), note="rc2"))
+    assert "Throughout the plan, note: rc1 -> rc2" in engine.site.hfr("apply", "--yes").stdout
+    assert [run.excluded for run in engine.runs()] == ["superseded", "superseded", None, None, None]
+
+
+def test_a_top_up_with_another_parameter_is_told_and_a_re_spin_supersedes_every_use(make_engine):
+    def build(value):
+        return {"descriptor": {"Parameters": {"build": value}}}
+
+    engine, planned = make_engine(), entry(note="@[Params.build]")
+    own_value = entry(suite="#own", note="@[Params.build]", **build("special"))
+    engine.submit(planned, entry(suite="#steps", before=SAY_BUILD), entry(suite="#plain"), own_value, **build("rc1"))
+    engine.site.plan(entry(suite="#extra", note="trex-@[Params.build]"), **build("rc2"))
+    assert "gets 1 run with build=rc2, which is not its own" in engine.site.hfr("submit").stderr
+    engine.start().finish()
+    assert "Other values: build=rc2 in 1 run, of 5 in all" in engine.site.hfr("report").stdout
+    applying.apply(engine.context, *preview(engine, planned, **build("rc3")))
+    assert [run.number for run in engine.runs() if not run.excluded] == [3, 4, 6]
 
 
 def test_deleting_a_campaign_counts_the_runs_that_are_only_on_record(make_engine):
@@ -101,10 +127,9 @@ def test_deleting_a_campaign_counts_the_runs_that_are_only_on_record(make_engine
 
 
 def test_a_new_value_touches_only_the_runs_that_use_it(make_engine):
-    say_build = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Params.build]"}}]
     entries = (
         entry(note="v-@[Params.build]"),
-        entry(suite="#b", after=say_build),
+        entry(suite="#b", after=SAY_BUILD),
         entry(suite="#c", after=SAY),
         entry(suite="#d"),
     )

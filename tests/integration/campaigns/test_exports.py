@@ -6,6 +6,7 @@ import pytest
 import redis
 
 from hfr_celery.errors import InputError
+from hfr_celery.service.monitor import exporting
 from hfr_celery.simulator import Fate
 from tests.sites import entry, suites
 from tests.waiting import wait_until
@@ -102,6 +103,31 @@ def test_an_empty_redis_is_refilled_from_the_export_and_runs_under_way_are_follo
     held.finish("success")
     assert [run.verdict for run in engine.finish()] == ["Fail", "Pass", "Pass"]
     assert (engine.site.completed_suites(), engine.site.rows()[0]) == (suites(3), first_row)
+
+
+@pytest.mark.parametrize(
+    ("name", "build", "kept", "other_values"),
+    [(None, "rc1", 1, []), (None, "rc2", 0, []), ("other", "rc1", 0, []), ("lost", "rc2", 0, [("build=rc1",)])],
+)
+def test_a_lost_campaigns_result_stands_only_for_its_own_build(make_engine, redis_url, name, build, kept, other_values):
+    def submit(campaign, value):
+        named = {"campaign": campaign} if campaign else {}
+        experiments = [{"name": "flash", "descriptor": {"TestCases": ["flash"]}}]
+        return engine.submit(entry(), experiments=experiments, descriptor={"Parameters": {"build": value}}, **named)
+
+    engine = make_engine(keep_old_oper_data=True)
+    engine.site.testcase("flash", {"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Params.build]"}})
+    submit("lost", "rc1")
+    engine.site.hfr("pause", 1)
+    engine.start().reaches("finished", 2)
+    engine.stop()
+    assert exporting.export(engine.context)
+    shutil.rmtree(engine.site.folder / ".hfr" / "backups")
+    redis.Redis.from_url(redis_url).flushall()
+    engine.store.check_format()
+    assert submit(name, build).kept == kept
+    taken = [run for run in engine.runs() if run.state == "finished"]
+    assert [(run.has_result, run.other_values) for run in taken] == [(True, v) for v in [()] * kept + other_values]
 
 
 def test_an_export_of_csits_tool_refills_too(make_engine):

@@ -11,6 +11,7 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns import admitting, applying, edits
 from hfr_celery.core.campaigns.applying import Order
 from hfr_celery.core.campaigns.gates import standing_of
+from hfr_celery.core.campaigns.values import with_constants
 from hfr_celery.core.lifecycle import operations, states
 from hfr_celery.core.model.campaigns import Campaign, Tally, Wanted
 from hfr_celery.core.model.policy import Policy
@@ -31,6 +32,7 @@ def plan(*entries, build="rc1", written_out=False):
             Spec(
                 *("node", "job", "perf", "master", {"node": "node", "suite": suite, "build": build}),
                 param_inputs={} if written_out else TEMPLATE,
+                params={} if written_out else {"build": build},
                 repeat=repeat,
                 gate=gate,
             ),
@@ -50,7 +52,7 @@ class Book:
 
     def difference(self, wanted, keep_finished=False):
         order = Order("plan", list(wanted), keep_finished)
-        self.campaign.past_constants = applying.past_constants(self.campaign, self.runs, order)
+        self.campaign = replace(with_constants(self.campaign, self.runs, wanted), params=wanted[0].spec.params)
         return applying.difference(self.campaign, copy.deepcopy(self.runs), order)
 
     def apply(self, wanted, keep_finished=False, killed_after=None):
@@ -125,8 +127,9 @@ def test_apply_is_idempotent_and_neither_repeats_nor_loses_a_wanted_run(first, w
         assert not work(untried, "suite", "build") - still_to_do, "a run is repeated, or is not wanted"
         for run in book.counting():
             is_old = run.spec.inputs["build"] != described[1]
-            assert keep_finished or not is_old, "a result for an old value counts"
-            assert run.old_values == (f"build={run.spec.inputs['build']}",) * is_old, "an old value is not told"
+            is_only_told = written_out and (run.spec.inputs["suite"],) not in work(wanted, "suite")
+            assert keep_finished or is_only_told or not is_old, "a result for an old value counts"
+            assert run.other_values == (f"build={run.spec.inputs['build']}",) * is_old, "an old value is not told"
         assert work(filter(in_gate, book.counting()), "suite") == work(filter(in_gate, wanted), "suite")
         for old, new in zip(before, book.runs, strict=False):
             assert (new.attempts, new.current) == (old.attempts, old.current), "an attempt was touched"
@@ -164,7 +167,7 @@ def test_every_written_out_build_is_known_for_an_old_value_although_results_were
         book.do(number, "start", "Pass")
         last = plan("a", "b", "c", "d", build=f"rc{number + 1}", written_out=True)
         book.apply(last, keep_finished=True)
-    assert [run.old_values for run in book.runs] == [("build=rc1",), ("build=rc2",), ("build=rc3",), ()]
+    assert [run.other_values for run in book.runs] == [("build=rc1",), ("build=rc2",), ("build=rc3",), ()]
     assert book.apply(last) == {"superseded": 3, "added": 3}
 
 
@@ -175,6 +178,29 @@ def test_a_corrected_entry_takes_its_failure_out_of_the_gate_and_a_re_spin_out_o
     assert ([run.number for run in book.runs if standing_of(run)], Tally.of(book.runs).verdict) == ([3], "Fail")
     assert book.apply(plan(("smoke", 1, 5, "g"), "long", build="rc2")) == {"superseded": 1, "updated": 2}
     assert Tally.of(book.runs).verdict == "NotSet"
+
+
+def test_a_failure_that_is_no_longer_planned_counts_whenever_its_value_is_the_campaigns():
+    for keep_finished in (False, True):
+        book = Book(plan("a", "b", "bad"))
+        book.do(3, "start", "Fail")
+        book.apply(plan("a", "b", build="rc2"), keep_finished)
+        assert Tally.of(book.runs).verdict == ("Fail" if keep_finished else "NotSet")
+        book.apply(plan("a", "b"))
+        assert (Tally.of(book.runs).verdict, book.runs[2].other_values) == ("Fail", ())
+
+
+def test_a_changed_constant_takes_no_result_away_that_it_does_not_repeat():
+    book = Book(plan("a", "b", written_out=True))
+    book.do(1, "start", "Fail")
+    book.apply(plan("c", "d", build="rc2", written_out=True))
+    assert (Tally.of(book.runs).verdict, book.runs[0].other_values) == ("Fail", ("build=rc1",))
+
+
+def test_a_gate_begins_anew_when_only_its_steps_change():
+    (smoke,) = plan(("smoke", 1, 5, "g"))
+    changed = Wanted(replace(smoke.spec, program="other", recipe="other steps"), 5)
+    assert applying.gates_begun_anew(Book([smoke]).difference([changed])) == {"g"}
 
 
 def test_an_override_holds_for_a_result_that_is_kept_and_not_for_one_that_is_restored():
