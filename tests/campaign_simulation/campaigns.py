@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from hfr_celery.core.campaigns import admitting, applying, edits, gates
-from hfr_celery.core.campaigns.values import with_constants
+from hfr_celery.core.campaigns.values import constants_of, with_constants
 from hfr_celery.core.model.campaigns import Campaign, Wanted
 from hfr_celery.core.model.runs import State
 from hfr_celery.core.placement.capacity import Candidate
@@ -85,9 +85,9 @@ class Campaigns:
         build = rng.choice(["rc1", "rc2"])
         plan = [Wanted(_for_build(wanted.spec, build), rng.randint(1, 3)) for wanted in plan]
         self.orders[name] = applying.Order("plan", plan, keep_finished=rng.random() < 0.5)
-        self.records[name] = replace(
-            with_constants(self.records[name], self._runs(name), plan), applying_since=self.world.now
-        )
+        constants = constants_of(wanted.spec for wanted in plan)
+        self.records[name] = with_constants(self.records[name], self._runs(name), constants)
+        self.records[name].applying_since = self.world.now
         self._edits[name] = self._difference(name)
 
     def _go_on(self, name):

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from hfr_celery.core.model.campaigns import Campaign, Wanted
+from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.model.specs import Spec
 
@@ -20,10 +20,10 @@ def constants_of(specs: Iterable[Spec]) -> dict[str, str]:
     return {key: values[key] for key in sorted(values.keys() - varying)}
 
 
-def with_constants(campaign: Campaign, runs: Iterable[Run], plan: Iterable[Wanted]) -> Campaign:
+def with_constants(campaign: Campaign, runs: Iterable[Run], constants: dict[str, str]) -> Campaign:
     """With those of a plan that is applied. It remembers the ones that change, by which an old value is known later."""
     before = campaign.constants or constants_of(run.spec for run in runs if not run.excluded)
-    constants, past = constants_of(wanted.spec for wanted in plan), dict(campaign.past_constants)
+    past = dict(campaign.past_constants)
     for key, value in constants.items():
         if (old := before.get(key, value)) != value:
             past[key] = sorted({*past.get(key, ()), old, value})

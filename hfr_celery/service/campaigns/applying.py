@@ -54,7 +54,7 @@ def preview(context: ServiceContext, batch: Batch, *, keep_finished: bool = Fals
         return Preview(None, after, order, Difference(order.plan))
     revision = context.store.campaigns.revision(reader.campaign) if reader.is_live else None
     runs = list(reader.runs())
-    after = with_constants(admitting.with_plan_applied(reader.campaign, batch.summary), runs, order.plan)
+    after = with_constants(admitting.with_plan_applied(reader.campaign, batch.summary), runs, batch.summary.constants)
     return Preview(reader.campaign, after, order, applying.difference(after, runs, order), len(runs), revision)
 
 

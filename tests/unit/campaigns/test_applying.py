@@ -11,7 +11,7 @@ from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.campaigns import admitting, applying, edits
 from hfr_celery.core.campaigns.applying import Order
 from hfr_celery.core.campaigns.gates import standing_of
-from hfr_celery.core.campaigns.values import with_constants
+from hfr_celery.core.campaigns.values import constants_of, with_constants
 from hfr_celery.core.lifecycle import operations, states
 from hfr_celery.core.model.campaigns import Campaign, Tally, Wanted
 from hfr_celery.core.model.policy import Policy
@@ -52,7 +52,8 @@ class Book:
 
     def difference(self, wanted, keep_finished=False):
         order = Order("plan", list(wanted), keep_finished)
-        self.campaign = replace(with_constants(self.campaign, self.runs, wanted), params=wanted[0].spec.params)
+        constants = constants_of(each.spec for each in wanted)
+        self.campaign = replace(with_constants(self.campaign, self.runs, constants), params=wanted[0].spec.params)
         return applying.difference(self.campaign, copy.deepcopy(self.runs), order)
 
     def apply(self, wanted, keep_finished=False, killed_after=None):
