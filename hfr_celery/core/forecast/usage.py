@@ -70,7 +70,7 @@ def overlaid(below: Iterable[Stretch], above: Sequence[Stretch]) -> list[Stretch
 
 
 def joined(stretches: Iterable[Stretch], shortest: float) -> list[Stretch]:
-    """Those that lie within `shortest` seconds become one, with the use of the longest and the worst verdict."""
+    """Those that lie within `shortest` seconds become one, with the worst verdict. A failure stays in sight."""
     groups: list[list[Stretch]] = []
     for stretch in stretches:
         if groups and stretch.end - groups[-1][0].start <= shortest:
@@ -84,4 +84,5 @@ def _as_one(group: Sequence[Stretch]) -> Stretch:
     longest = max(group, key=lambda stretch: stretch.end - stretch.start)
     verdict = worst(stretch.verdict for stretch in group)
     is_under_way = any(stretch.is_under_way for stretch in group)
-    return Stretch(longest.use, group[0].start, group[-1].end, "", None, verdict, len(group), is_under_way)
+    use = Use.OURS if verdict.is_bad else longest.use  # only HFR's own runs are drawn by their verdict
+    return Stretch(use, group[0].start, group[-1].end, "", None, verdict, len(group), is_under_way)

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -33,7 +34,8 @@ def test_a_stretch_that_a_window_cuts_keeps_its_own_times():
     ]
 
 
-def test_joining_short_stretches_hides_no_failure():
+@pytest.mark.parametrize("longer", list(Use))
+def test_joining_short_stretches_hides_no_failure(longer):
     long = Stretch(Use.OURS, 9, 50, run=3)
-    lane = [Stretch(Use.OURS, 0, 1, verdict=Verdict.FAIL), Stretch(Use.OURS, 1, 9, verdict=Verdict.PASS), long]
+    lane = [Stretch(Use.OURS, 0, 1, verdict=Verdict.FAIL), Stretch(longer, 1, 9), long]
     assert joined(lane, 10) == [Stretch(Use.OURS, 0, 9, verdict=Verdict.FAIL, count=2), long]
