@@ -15,6 +15,7 @@ from hfr_celery.config.environment import user_path
 from hfr_celery.config.steps import Step
 from hfr_celery.core.model.specs import Program, StageName
 from hfr_celery.core.templating.expansion import placeholders, texts_in
+from hfr_celery.core.templating.inputs import params_used_as_secrets
 from hfr_celery.core.templating.secrecy import MASK, mask, secret_values
 from hfr_celery.core.templating.secret_names import is_secret_name
 from hfr_celery.errors import Fault, InputError
@@ -28,6 +29,7 @@ class Programs:
     def __init__(self, batch: Batch, testcases: Path, base: Descriptor | str | None, params: Mapping[str, Any]) -> None:
         self._batch, self._testcases, self._params = batch, testcases, params
         self._keys: dict[bytes, str] = {}  # of the programs that are registered, by their content
+        self._secret_params: dict[bytes, dict[str, str]] = {}  # by the parameters and the texts that may use them
         self._warnings: set[str] = set()  # each is given once, however many entries share a descriptor
         self._base = self._read(base, ("descriptor",))
         self._plain = self._over_base(Descriptor.model_validate({}))
@@ -83,8 +85,12 @@ class Programs:
             self._refuse(error, (*location, "descriptor", "TestCases"))
             return []
 
-    def register(self, program: Program) -> str:
+    def register(self, program: Program, inputs: Mapping[str, list[str]]) -> str:
         """Add `program` to the batch. Its key is a digest of all but its secrets, with a random end if it has any."""
+        written = [{key: texts for key, texts in inputs.items() if "@" in "".join(texts)}, program.steps]
+        if (use := msgspec.json.encode([written, program.params])) not in self._secret_params:
+            self._secret_params[use] = params_used_as_secrets(written, program.params)
+        program.secret_inputs |= self._secret_params[use]
         if (content := msgspec.json.encode(program)) not in self._keys:
             plain = msgspec.to_builtins(program)
             key = hashlib.sha256(msgspec.json.encode(_without_secrets(plain), order="sorted")).hexdigest()[:20]

@@ -16,9 +16,10 @@ from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import NO_NODE
 from hfr_celery.core.model.specs import Spec, StageName
 from hfr_celery.core.templating.expansion import Placeholder, placeholders, texts_in
-from hfr_celery.core.templating.inputs import params_used_as_secrets, set_secrets_aside
+from hfr_celery.core.templating.inputs import set_secrets_aside
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch, Planned, queue_order
+from hfr_celery.planning.expanding import Expander
 from hfr_celery.planning.gates import check_gates, gates_of
 from hfr_celery.planning.placing import check_placing, wish_of
 from hfr_celery.planning.programs import Programs, program_of, recipe_of
@@ -110,6 +111,7 @@ def _workflow_runs(
         batch.refuse(("workflows", name, "parameters", "testbed_input"), cause)
     before = programs.steps(shared.before, ("workflows", name, "parameters", "before"))
     after = programs.steps(shared.after, ("workflows", name, "parameters", "after"))
+    expanders: dict[str, Expander] = {}
     for index, entry in enumerate(workflow.runs):
         if not entry:
             continue
@@ -121,9 +123,10 @@ def _workflow_runs(
         program = program_of(programs.descriptor(entry.descriptor, location), steps, shared.name or name)
         inputs, program.secret_inputs = set_secrets_aside(entry.inputs)
         entry = entry.model_copy(update={"inputs": inputs}) if program.secret_inputs else entry
-        templated = {key: texts for key, texts in inputs.items() if "@" in "".join(texts)}
-        program.secret_inputs |= params_used_as_secrets([templated, program.steps], program.params)
-        specs = EntrySpecs(batch, location, entry, programs.register(program), variables, shared.testbed_input or "")
+        key = programs.register(program, inputs)
+        if key not in expanders:
+            expanders[key] = Expander(key, program, variables, shared.testbed_input or "")
+        specs = EntrySpecs(batch, location, entry, expanders[key])
         specs.check(shared)
         named_at = location if entry.results else ("workflows", name, "parameters")
         results = sources_of(batch, named_at, entry.results or shared.results, program, settings)
@@ -135,8 +138,7 @@ def _experiment_runs(
 ) -> Iterator[Planned]:
     descriptor, params = programs.descriptor(experiment.descriptor, location), experiment.params
     program = program_of(descriptor, {StageName.EXPERIMENT: programs.experiment_steps(descriptor, location)})
-    program.secret_inputs = params_used_as_secrets(program.steps, program.params)
-    key, estimate = programs.register(program), params.estimate and params.estimate * 60
+    key, estimate = programs.register(program, {}), params.estimate and params.estimate * 60
     recipe, (gate, needs) = recipe_of(program), gates_of(batch, experiment)
     results = sources_of(batch, location, experiment.results, program, settings)
     for repeat in range(params.repeat):
