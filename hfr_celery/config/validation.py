@@ -48,7 +48,7 @@ class _Count:
 class FileModel(BaseModel):
     """A part of a user's file. Unknown keys are refused, and fields' docstrings reach the JSON Schema."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, use_attribute_docstrings=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     @model_validator(mode="wrap")
     @classmethod

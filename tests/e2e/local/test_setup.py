@@ -37,6 +37,11 @@ def test_the_plans_schema_refuses_what_hfr_refuses(faulty):
         jsonschema.validate(faulty, schema_of("plan"))
 
 
+def test_a_schema_describes_its_keys_with_inherited_and_renamed_ones():
+    assert schema_of("plan")["$defs"]["RunEntry"]["properties"]["needs"]["description"].startswith("Its runs start")
+    assert schema_of("descriptor")["properties"]["Parameters"]["description"]
+
+
 def test_the_shell_completes_commands(make_site):
     site = make_site([])
     assert "_HFR_COMPLETE" in site.hfr("completion", "bash").stdout
