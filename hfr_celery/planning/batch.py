@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-import msgspec
+from msgspec.json import encode
 
 from hfr_celery.config.document import Document, Location
 from hfr_celery.config.plan import Queuing
@@ -45,8 +45,7 @@ class Batch:
     @cached_property
     def fingerprint(self) -> str:
         """Equal for plans that ask for the same work, whatever their order, priorities, comments or secrets."""
-        work = sorted(msgspec.json.encode([run.spec.identity, run.spec.program_digest]) for run in self.runs)
-        return hashlib.sha256(b"".join(work)).hexdigest()
+        return hashlib.sha256(b"".join(sorted(self._work))).hexdigest()
 
     @cached_property
     def wanted(self) -> list[Wanted]:
@@ -54,12 +53,9 @@ class Batch:
 
     @cached_property
     def summary(self) -> PlanSummary:
-        encode = msgspec.json.encode
         terms = sorted(
-            encode(
-                [s.node, s.work, s.inputs, prio, s.gate, s.needs, s.estimate, s.timeout, *_placing(s)], order="sorted"
-            )
-            for s, prio, _ in self.runs
+            work + encode((prio, s.gate, s.needs, s.estimate, s.timeout, s.testbed_input, s.wish))
+            for work, (s, prio, _) in zip(self._work, self.runs, strict=True)
         )
         digest = hashlib.sha256(b"".join([*terms, encode(self.deadline)])).hexdigest()[:20]
         constants, source = constants_of(run.spec for run in self.runs), self.document.source
@@ -73,9 +69,9 @@ class Batch:
     def has_steps(self) -> bool:
         return any(program.steps for program in self.programs.values())
 
-
-def _placing(spec: Spec) -> tuple[object, ...]:
-    return (spec.testbed_input, spec.wish) if spec.testbed_input or spec.wish else ()
+    @cached_property
+    def _work(self) -> list[bytes]:
+        return [encode((spec.identity, spec.program_digest)) for spec, _, _ in self.runs]
 
 
 def queue_order(runs: Sequence[Planned], queuing: Queuing) -> list[Planned]:

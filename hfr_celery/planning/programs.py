@@ -14,7 +14,7 @@ from hfr_celery.config.document import Location
 from hfr_celery.config.environment import user_path
 from hfr_celery.config.steps import Step
 from hfr_celery.core.model.specs import Program, StageName
-from hfr_celery.core.templating.expansion import placeholders, texts_in
+from hfr_celery.core.templating.expansion import params_used, placeholders_in
 from hfr_celery.core.templating.inputs import params_used_as_secrets
 from hfr_celery.core.templating.secrecy import MASK, mask, secret_values
 from hfr_celery.core.templating.secret_names import is_secret_name
@@ -148,8 +148,7 @@ def recipe_of(program: Program) -> str:
 
 
 def _used_params(program: Program, written: object) -> dict[str, Any]:
-    used = {found.key for text in texts_in(written) if "@" in text for found in placeholders(text)}
-    return {key: value for key, value in program.params.items() if key in used or "JSONParameters" in used}
+    return {key: program.params[key] for key in params_used(placeholders_in(written), program.params)}
 
 
 def _stored(steps: Sequence[Step]) -> list[Any]:

@@ -1,7 +1,7 @@
 """Reads a plan into a Batch, and finds every fault that needs no network."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ from hfr_celery.config.workflow_file import ID_INPUTS
 from hfr_celery.core.model.lab import Lab
 from hfr_celery.core.model.policy import NO_NODE
 from hfr_celery.core.model.specs import Spec, StageName
-from hfr_celery.core.templating.expansion import Placeholder, placeholders, texts_in
+from hfr_celery.core.templating.expansion import Placeholder, params_used, placeholders_in
 from hfr_celery.core.templating.inputs import set_secrets_aside
 from hfr_celery.errors import Fault, InputError
 from hfr_celery.planning.batch import Batch, Planned, queue_order
@@ -55,7 +55,7 @@ def read_batch(
     if lab:
         _check_nodes(batch, set(lab.nodes), settings)
     check_placing(batch, lab, settings.slots or ())
-    found = _placeholders_in(batch)
+    found = placeholders_in([document.data, *(program.steps for program in batch.programs.values())])
     _check_params(batch, found, params)
     _check_secrets(batch, found)
     batch.campaign, batch.params = plan.campaign, programs.shown_params
@@ -158,13 +158,12 @@ def _experiment_runs(
         yield Planned(spec, params.prio, location)
 
 
-def _check_params(batch: Batch, found: Iterable[Placeholder], given: Iterable[str]) -> None:
+def _check_params(batch: Batch, found: Collection[Placeholder], given: Collection[str]) -> None:
     """A mistyped name would leave the plan's own value in force, for weeks."""
-    named = {(placeholder.group, placeholder.key) for placeholder in found}
-    used = {key for group, key in named if group == "Params"}
+    used, named = params_used(found, given), {each.key for each in found if each.group == "Params"}
     for key in given:
-        if key not in used and (None, "JSONParameters") not in named:
-            batch.warnings.append(f"nothing in the plan uses the parameter '{key}'" + nearest(key, used))
+        if key not in used:
+            batch.warnings.append(f"nothing in the plan uses the parameter '{key}'" + nearest(key, named))
 
 
 def _check_secrets(batch: Batch, found: Iterable[Placeholder]) -> None:
@@ -172,11 +171,6 @@ def _check_secrets(batch: Batch, found: Iterable[Placeholder]) -> None:
     needed = {each.key for each in found if each.group == "Secret" and each.default is None}
     for name in sorted(needed - named_secrets().keys()):
         batch.warnings.append(f"{why_missing(name)}, unless the workers have it")
-
-
-def _placeholders_in(batch: Batch) -> list[Placeholder]:
-    written = [batch.document.data, *(program.steps for program in batch.programs.values())]
-    return [placeholder for text in set(texts_in(written)) if "@" in text for placeholder in placeholders(text)]
 
 
 def _check_nodes(batch: Batch, with_testbeds: set[str], settings: Settings) -> None:

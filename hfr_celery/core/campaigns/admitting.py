@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from hfr_celery.core.campaigns.values import other_params
+from hfr_celery.core.campaigns.values import other_values
 from hfr_celery.core.model.campaigns import Campaign, PlanSummary, Wanted
 from hfr_celery.core.model.runs import Event, Run, State
 from hfr_celery.core.model.specs import Spec
@@ -122,7 +122,10 @@ def may_take_over(exported: Exported, plan: Iterable[Wanted], name: str | None, 
 def runs_for(
     campaign: Campaign, plan: Sequence[Wanted], earlier: Exported | None, first: int, now: float, summary: PlanSummary
 ) -> list[Run]:
-    """The `earlier` runs, then the planned ones. An earlier run stands for one of the same work, and gets its spec."""
+    """The `earlier` runs, then the planned ones. An earlier run stands for one of the same work, and gets its spec.
+
+    The `campaign` has the plan added already.
+    """
     taken = [
         replace(run, number=n, campaign=campaign.name) for n, run in enumerate(earlier.runs if earlier else (), first)
     ]
@@ -136,12 +139,9 @@ def runs_for(
             same.pop().spec = wanted.spec
         else:
             rest.append(wanted)
-    runs, params = (
-        taken + queued_runs(campaign, rest, first + len(taken), now, summary.source),
-        summary.params | campaign.params,
-    )
+    runs = taken + queued_runs(campaign, rest, first + len(taken), now, summary.source)
     for run in runs:
-        run.other_values = run.other_values or other_params(run.spec, params)
+        run.other_values = run.other_values or other_values(run.spec, campaign)
     return runs
 
 

@@ -7,9 +7,9 @@ from itertools import starmap
 from typing import TypeVar
 
 from hfr_celery.core.blocking.blocks import Conditions
-from hfr_celery.core.campaigns.edits import Edit, EditKind, has_result, is_being_cancelled
+from hfr_celery.core.campaigns.edits import Edit, EditKind, has_or_nears_result, is_being_cancelled
 from hfr_celery.core.campaigns.matching import WorkKeys, gating, is_as_wanted, pair
-from hfr_celery.core.campaigns.values import other_params, other_values
+from hfr_celery.core.campaigns.values import breaks_constants, other_params, other_values
 from hfr_celery.core.model.campaigns import Campaign, Wanted
 from hfr_celery.core.model.records import Record
 from hfr_celery.core.model.runs import Exclusion, Run, State
@@ -79,20 +79,30 @@ class _Comparison:
 
     def difference(self, runs: Iterable[Run]) -> Difference:
         plan = self._order.plan
-        have = _grouped((run for run in runs if not run.excluded or _can_be_restored(run)), self._keys.exact)
-        missing: list[Wanted] = []
-        for key, planned in _grouped(plan, self._keys.exact).items():
-            missing += self._match(have.pop(key), planned) if key in have else planned
-        others = (run for same in have.values() for run in same if not run.excluded or self._is_back(run))
-        if alike := _grouped(others, self._keys.loose):
+        others: list[Run] = []
+        have: dict[Hashable, list[Run]] = defaultdict(list)
+        for run in runs:
+            if not run.excluded or _can_be_restored(run):
+                # A re-spin changes a constant, which spares all its runs the exact comparison.
+                is_outdated = breaks_constants(run.spec, self._campaign)
+                (others if is_outdated else have[self._keys.exact(run.spec)]).append(run)
+        missing = self._match_exactly(have) if have else plan
+        others += (run for same in have.values() for run in same)
+        if alike := _grouped((run for run in others if not run.excluded or self._is_back(run)), self._keys.loose):
             missing = self._match_loosely(alike, missing)
         places = {id(wanted): place for place, wanted in enumerate(plan)} if missing else {}
         self._found.added = sorted(missing, key=lambda wanted: places[id(wanted)])
         return self._found
 
+    def _match_exactly(self, have: dict[Hashable, list[Run]]) -> list[Wanted]:
+        """Leaves in `have` the runs of other work, and returns the planned ones that no run stands for."""
+        missing: list[Wanted] = []
+        for key, planned in _grouped(self._order.plan, self._keys.exact).items():
+            missing += self._match(have.pop(key), planned) if key in have else planned
+        return missing
+
     def _match(self, same: list[Run], planned: list[Wanted]) -> list[Wanted]:
-        """Returns the planned ones that no run stands for, as the other methods do."""
-        same.sort(key=_worth)
+        same = _by_worth(same)
         pairs, left = pair(same[: len(planned)], planned)
         self._found.edits += filter(None, starmap(_adjustment, pairs))
         for run in same[len(planned) :]:
@@ -105,7 +115,7 @@ class _Comparison:
         in_plan = needed if len(missing) == len(plan) else _grouped(plan, self._keys.loose)
         for key, alike in others.items():
             if key in in_plan:
-                needed[key] = self._replace(sorted([run for run in alike if not run.excluded], key=_worth), needed[key])
+                needed[key] = self._replace(_by_worth([run for run in alike if not run.excluded]), needed[key])
                 continue
             for run in alike:
                 # A constant may be anything, such as the kind of job, so its change alone takes no result away.
@@ -118,12 +128,15 @@ class _Comparison:
     def _replace(self, outdated: list[Run], needed: list[Wanted]) -> list[Wanted]:
         if standing := list(filter(self._may_stand, outdated)):
             needed, outdated = self._keep(standing, needed), [run for run in outdated if not self._may_stand(run)]
-        updated, left = pair(list(filter(_is_fresh, outdated))[: len(needed)], needed)
-        self._found.edits += [Edit(EditKind.UPDATED, run, wanted) for run, wanted in updated]
-        settled = {run.number for run, _ in updated}
+        fresh: list[Run] = []
         for run in outdated:
-            if run.number not in settled:
+            if _is_fresh(run) and len(fresh) < len(needed):
+                fresh.append(run)
+            else:
                 self._exclude(run)
+        updated, left = pair(fresh, needed)
+        for run, wanted in updated:
+            self._found.edits.append(Edit(EditKind.UPDATED, run, wanted))
         return left
 
     def _keep(self, standing: list[Run], needed: list[Wanted]) -> list[Wanted]:
@@ -138,7 +151,7 @@ class _Comparison:
         return left
 
     def _exclude(self, run: Run) -> None:
-        if has_result(run):
+        if has_or_nears_result(run):
             self._found.edits.append(
                 Edit(EditKind.SUPERSEDED, run, None, other_params(run.spec, self._campaign.params))
             )
@@ -147,8 +160,8 @@ class _Comparison:
 
     def _let_go(self, run: Run, values: tuple[str, ...]) -> None:
         """For a run that stands for none of the plan's. A result of it counts, with these other `values`."""
-        if run.state is State.QUEUED or not has_result(run):
-            self._found.edits.append(Edit(EditKind.WITHDRAWN, run, None, values if has_result(run) else ()))
+        if run.state is State.QUEUED or not has_or_nears_result(run):
+            self._found.edits.append(Edit(EditKind.WITHDRAWN, run, None, values if has_or_nears_result(run) else ()))
             return
         self._found.unplanned += 1
         if run.excluded or (run.other_values and not values):
@@ -180,12 +193,16 @@ def _is_fresh(run: Run) -> bool:
 
 
 def _can_be_restored(run: Run) -> bool:
-    return run.excluded is Exclusion.SUPERSEDED and has_result(run) and not is_being_cancelled(run)
+    return run.excluded is Exclusion.SUPERSEDED and has_or_nears_result(run) and not is_being_cancelled(run)
+
+
+def _by_worth(same: list[Run]) -> list[Run]:
+    """Runs of the same work, in the order in which they are kept."""
+    return sorted(same, key=_worth) if len(same) > 1 else same
 
 
 def _worth(run: Run) -> tuple[int, int]:
-    """Among runs of the same work, the order in which they are kept."""
-    if has_result(run):
+    if has_or_nears_result(run):
         return (1 if run.excluded else 0, run.number)
     return (2 if run.state is State.QUEUED else 3, run.number)
 

@@ -43,7 +43,7 @@ def edited(edit: Edit, now: float, source: str) -> Run:
         states.note(run, now, f"it counts again: {source} has gone back to its values")
     if edit.wanted:
         _follow_plan(run, edit.wanted, now, source)
-    elif has_result(run):
+    elif has_or_nears_result(run):
         _count_unplanned(run, now, source)
     else:
         states.exclude(run, Exclusion.WITHDRAWN, now, f"withdrawn: {source} no longer asks for it")
@@ -52,7 +52,7 @@ def edited(edit: Edit, now: float, source: str) -> Run:
     return run
 
 
-def has_result(run: Run) -> bool:
+def has_or_nears_result(run: Run) -> bool:
     """It has one, it is on its way to one, or it had one before it was retried."""
     if run.state is State.QUEUED:
         attempt = run.attempt(run.earlier.hfr_id) if run.earlier else None

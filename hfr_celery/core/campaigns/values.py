@@ -30,6 +30,11 @@ def with_constants(campaign: Campaign, runs: Iterable[Run], constants: dict[str,
     return replace(campaign, constants=constants, past_constants=past)
 
 
+def breaks_constants(spec: Spec, campaign: Campaign) -> bool:
+    """One of its inputs has a value that it has nowhere in the campaign's plan."""
+    return not (spec.inputs | campaign.constants).items() >= spec.inputs.items()
+
+
 def other_params(spec: Spec, params: Mapping[str, str]) -> tuple[str, ...]:
     """Those with which it was planned, and which have another value in `params`. Each reads like build=rc1."""
     return tuple([f"{key}={value}" for key, value in spec.params.items() if params.get(key, value) != value])
@@ -38,6 +43,8 @@ def other_params(spec: Spec, params: Mapping[str, str]) -> tuple[str, ...]:
 def other_values(spec: Spec, campaign: Campaign) -> tuple[str, ...]:
     """Its other parameters, and the constants that have changed since, unless that is through those parameters."""
     params = other_params(spec, campaign.params)
+    if not campaign.past_constants:
+        return params
     constants = (
         f"{key}={value}"
         for key, value in _written(spec).items()

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -116,6 +116,17 @@ def texts_in(value: Any) -> list[str]:
         elif isinstance(item, list):
             pending += item
     return texts
+
+
+def placeholders_in(value: Any) -> list[Placeholder]:
+    """At any depth, and in no particular order."""
+    return [placeholder for text in set(texts_in(value)) if "@" in text for placeholder in placeholders(text)]
+
+
+def params_used(found: Iterable[Placeholder], params: Iterable[str]) -> list[str]:
+    """Those of the `params` whose values these placeholders insert."""
+    named = {(placeholder.group, placeholder.key) for placeholder in found}
+    return [key for key in params if ("Params", key) in named or (None, "JSONParameters") in named]
 
 
 def descriptor_variables(

@@ -112,8 +112,8 @@ def submit(
                 campaign = joined or _new_campaign(
                     context, batch, batch.campaign or (earlier and earlier.campaign), now
                 )
-                runs = admitting.runs_for(campaign, batch.wanted, earlier, step.next_number, now, plan)
                 updated = admitting.with_plan_added(campaign, plan)
+                runs = admitting.runs_for(updated, batch.wanted, earlier, step.next_number, now, plan)
                 step.commit(request_id, updated, runs, programs, batch.routes)
         except ConflictError:
             continue

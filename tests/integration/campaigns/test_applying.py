@@ -16,6 +16,10 @@ SAY = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "hello"
 SAY_BUILD = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Params.build]"}}]
 
 
+def build(value):
+    return {"descriptor": {"Parameters": {"build": value}}}
+
+
 def preview(engine, *entries, **more):
     batch = admission.read_request(engine.context, read_document(engine.site.plan(*entries, **more)), {})
     return batch, applying.preview(engine.context, batch)
@@ -82,7 +86,7 @@ def test_a_re_spin_of_a_finished_release_does_not_rewrite_another_campaign(make_
 
 def test_results_that_are_kept_through_a_re_spin_are_told_wherever_the_new_value_is(make_engine):
     engine = make_engine()
-    engine.start(entry(suite=suites(2), note="@[Params.build]"), descriptor={"Parameters": {"build": "rc1"}}).finish()
+    engine.start(entry(suite=suites(2), note="@[Params.build]"), **build("rc1")).finish()
     hfr, respin = engine.site.hfr, ("apply", "--param", "build=rc2", "--keep-finished")
     assert "Parameter build: rc1 -> rc2" in hfr(*respin, answer="n", code=2).stdout
     hfr(*respin, "--yes")
@@ -103,10 +107,24 @@ def test_a_top_up_with_another_value_does_not_hide_a_written_out_build(make_engi
     assert [run.excluded for run in engine.runs()] == ["superseded", "superseded", None, None, None]
 
 
-def test_a_top_up_with_another_parameter_is_told_and_a_re_spin_supersedes_every_use(make_engine):
-    def build(value):
-        return {"descriptor": {"Parameters": {"build": value}}}
+def test_a_top_up_with_a_build_from_before_the_re_spin_is_told(make_engine):
+    engine = make_engine()
+    engine.submit(entry(note="rc1"))
+    applying.apply(engine.context, *preview(engine, entry(note="rc2")))
+    engine.site.plan(entry(suite="#extra", note="rc1"))
+    assert "gets 1 run with note=rc1, which is not its own" in engine.site.hfr("submit").stderr
+    assert [run.other_values for run in engine.runs()] == [(), ("note=rc1",)]
 
+
+def test_a_published_value_is_not_taken_for_the_parameter_of_its_name(make_engine):
+    say_published = [{"Task": "Run.Message", "Config": {"Severity": "INFO", "Message": "@[Publish.build:none]"}}]
+    engine, entries = make_engine(), (entry(after=say_published), entry(suite="#b", after=SAY_BUILD))
+    engine.start(*entries, **build("rc1")).finish()
+    edits = preview(engine, *entries, **build("rc2"))[1].difference.edits
+    assert [(edit.run.number, edit.kind) for edit in edits] == [(2, "superseded")]
+
+
+def test_a_top_up_with_another_parameter_is_told_and_a_re_spin_supersedes_every_use(make_engine):
     engine, planned = make_engine(), entry(note="@[Params.build]")
     own_value = entry(suite="#own", note="@[Params.build]", **build("special"))
     engine.submit(planned, entry(suite="#steps", before=SAY_BUILD), entry(suite="#plain"), own_value, **build("rc1"))
