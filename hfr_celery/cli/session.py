@@ -29,7 +29,7 @@ from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.local import check_against_github, read_local_batch
 from hfr_celery.planning.reading import raise_faults
 from hfr_celery.queues import EVENTS_ON_REQUEST, Role
-from hfr_celery.service.campaigns import finishing, keeping
+from hfr_celery.service.campaigns import finishing, keeping, loading
 from hfr_celery.service.commands import admission, operating
 from hfr_celery.service.control import scheduler
 from hfr_celery.service.monitor import notifications
@@ -126,7 +126,7 @@ def _begin(supervisor: Supervisor, batch: Batch, new: bool, yes: bool) -> str:
         batch.summary, reader.campaign if reader else None, unfinished, is_named=bool(batch.campaign), new=new
     )
     if reader and start is Start.RESUME:
-        keeping.load(context, name := reader.campaign.name)
+        loading.load(context, name := reader.campaign.name)
         left = f"Resuming the campaign: {counted(unfinished, 'unfinished run')} of {name}."
         say(
             f"The campaign {name} has finished already; `hfr run --new` starts it over."

@@ -21,7 +21,7 @@ from hfr_celery.store.campaigns import campaigns_in
 from hfr_celery.store.codec import Client, decode, encode, in_chunks, text_hash
 
 _STRINGS = (keys.INSTALLATION, keys.WAITING_HOLDS)
-_HASHES = (keys.HOLDS, keys.HOST_KEYS, keys.BLOCKS, keys.ROUTES)
+_HASHES = (keys.HOLDS, keys.HOST_KEYS, keys.BLOCKS, keys.ROUTES, keys.DELETED)
 _SETS = (keys.ACCEPTED_HOSTS, keys.KEPT)
 _CHUNK = 500  # runs a request; small enough that Redis stays free for a hand-over
 

@@ -168,6 +168,12 @@ class Campaigns:
     def set_kept(self, name: str, is_kept: bool) -> None:
         (self._redis.sadd if is_kept else self._redis.srem)(keys.KEPT, name)
 
+    def note_deleted(self, campaign: Campaign) -> None:
+        self._redis.pipeline().srem(keys.KEPT, campaign.name).hset(keys.DELETED, campaign.id, campaign.name).execute()
+
+    def was_deleted(self, name: str) -> bool:
+        return name.encode() in self._redis.hvals(keys.DELETED)
+
     def exported(self) -> dict[str, int]:
         """The revision of each campaign that the export files show, by its id."""
         return decode_hash(self._redis.hgetall(keys.EXPORTED), int)

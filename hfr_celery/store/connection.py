@@ -61,10 +61,11 @@ class Store:
         self._redis, self.clock, self.server = client, Clock(client), Server(client)
         self.health_checks = HealthChecks(client)
         self._is_new_enough = False
-        self.doubts, self.backups, self.repair = Doubts(client, self.clock), Backups(client), partial(repair, client)
+        self.doubts, self.backups = Doubts(client, self.clock), Backups(client)
         self.campaigns = Campaigns(client)
         self.runs = Runs(client, self.campaigns)
         self.keeping = Keeping(client, self.campaigns, self.runs)
+        self.repair = partial(repair, client, self.keeping)
         self.lab, self.orders, self.watching = LabView(client, self.clock), Orders(client), Watching(client, self.clock)
         self.learning = Learning(client)
         self.control = Control(client, self.clock, self.lab, self.doubts)

@@ -63,14 +63,18 @@ class Keeping:
                 return False
             runs = list(self._runs.all([campaign]))
             pipe.multi()
-            self._remove_runs(pipe, runs)
-            self._remove_own_keys(pipe, campaign)
+            self.remove(pipe, campaign, runs)
             if is_kept:
                 pipe.sadd(keys.KEPT, name)
-            announce_bulk(pipe, len(runs))
             pipe.execute()
             return True
         return False
+
+    def remove(self, pipe: Client, campaign: Campaign, runs: Sequence[Run]) -> None:
+        """What the runs of an unfinished campaign have in the queues and indexes is the caller's to remove."""
+        self._remove_runs(pipe, runs)
+        self._remove_own_keys(pipe, campaign)
+        announce_bulk(pipe, len(runs))
 
     def _remove_runs(self, pipe: Client, runs: Sequence[Run]) -> None:
         machines = (decode(raw, Machine) for raw in self._redis.hvals(keys.MACHINES))

@@ -14,6 +14,7 @@ INSTALLATION = "hfr:installation"  # random; marks the reservations that this HF
 # The live campaigns: those under way, and finished ones until they have moved to the archive.
 CAMPAIGNS = "hfr:campaigns"  # hash: name -> Campaign
 KEPT = "hfr:kept"  # set of the names in the archive; all that Redis remembers of those
+DELETED = "hfr:deleted"  # hash: id -> name, so that neither an old Redis nor an export brings one back
 WORKLOAD = "hfr:workload"  # hash: "<state> <node>" -> unfinished runs, of all campaigns
 GATES = "hfr:gates"  # hash: "<campaign> <standing> <id>" -> runs
 LAST_STARTS = "hfr:last_starts"  # hash: "<campaign> <node>" -> when it last started a run there

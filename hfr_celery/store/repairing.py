@@ -1,6 +1,6 @@
 """Putting back what Redis has forgotten, and making everything that is derived from runs anew."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,17 +11,21 @@ from hfr_celery.core.lifecycle import recovering
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.doubts import Doubt
 from hfr_celery.core.model.runs import Run, State
+from hfr_celery.errors import HfrError
 from hfr_celery.store import keys
+from hfr_celery.store.archive import Archive
 from hfr_celery.store.backups import Backup, SavedCampaign, Stamp
 from hfr_celery.store.campaigns import campaigns_in, write_runs
 from hfr_celery.store.codec import DAY, Client, decode, decode_optional, encode, in_chunks
 from hfr_celery.store.indexes import derived_keys
+from hfr_celery.store.keeping import Keeping
 from hfr_celery.store.transactions import wake_watcher, write_locks
 
 
 class Repair(NamedTuple):
     restored: int  # runs that came from the backup
     restored_plans: list[str]  # the fingerprints in the campaigns that were gone altogether
+    outdated: int  # campaigns that were removed, since they are in the archive or deleted
 
 
 class _MendedCampaign(NamedTuple):
@@ -30,7 +34,15 @@ class _MendedCampaign(NamedTuple):
     programs: dict[str, str]
 
 
-def repair(redis: Client, stamp: Stamp | None, backup: Backup | None, *, is_backup_ahead: bool) -> Repair:
+def repair(
+    redis: Client,
+    keeping: Keeping,
+    archive: Archive,
+    stamp: Stamp | None,
+    backup: Backup | None,
+    *,
+    is_backup_ahead: bool,
+) -> Repair:
     """In one transaction, which leaves the doubt for GitHub's list to end."""
 
     def change(pipe: Client) -> Repair:
@@ -38,6 +50,13 @@ def repair(redis: Client, stamp: Stamp | None, backup: Backup | None, *, is_back
         listed = {key: list(map(int, pipe.zrange(keys.runs(each.name), 0, -1))) for key, each in live.items()}
         stored = {key: _readable_runs(pipe, numbers) for key, numbers in listed.items()}
         mended = {key: _MendedCampaign(campaign, list(stored[key].values()), {}) for key, campaign in live.items()}
+        outdated = []
+        for key, runs in _ended_since(backup, archive, stored) if backup and is_backup_ahead else ():
+            if runs is None:
+                outdated.append(mended.pop(key))
+                del live[key], listed[key], stored[key]
+            else:
+                mended[key] = mended[key]._replace(runs=runs)
         for saved, records in backup.campaigns if backup else ():
             if each := _with_backup(saved, list(_decoded(records)), live, stored, is_backup_ahead):
                 mended[saved.campaign.id] = each
@@ -47,6 +66,8 @@ def repair(redis: Client, stamp: Stamp | None, backup: Backup | None, *, is_back
         obsolete = [*derived_keys(pipe, [each.campaign for each in mended.values()]), *map(keys.run, lost)]
         serial, revision, doubt = pipe.mget(keys.SERIAL, keys.REVISION, keys.DOUBT)
         pipe.multi()
+        for each in outdated:
+            keeping.remove(pipe, each.campaign, each.runs)
         for chunk in in_chunks(obsolete):
             pipe.unlink(*chunk)
         pipe.set(keys.SERIAL, max([int(serial or 0), *(run.number for run in runs)]))
@@ -63,7 +84,7 @@ def repair(redis: Client, stamp: Stamp | None, backup: Backup | None, *, is_back
         _note_repair(pipe, decode_optional(doubt, Doubt), stamp)
         restored = sum(run is not stored.get(key, {}).get(run.number) for key in mended for run in mended[key].runs)
         plans = [plan for key in mended.keys() - live.keys() for plan in mended[key].campaign.plans]
-        return Repair(restored, plans)
+        return Repair(restored, plans, len(outdated))
 
     done: Repair = redis.transaction(change, keys.REVISION, keys.CAMPAIGNS, keys.DOUBT, value_from_callable=True)
     return done
@@ -77,6 +98,22 @@ def _decoded(records: Iterable[bytes | None]) -> Iterable[Run]:
     for raw in filter(None, records):
         with suppress(DecodeError):
             yield decode(raw, Run)
+
+
+def _ended_since(
+    backup: Backup, archive: Archive, stored: dict[str, dict[int, Run]]
+) -> Iterator[tuple[str, list[Run] | None]]:
+    """The ids of the campaigns that a rolled-back Redis has, and that have been kept or deleted since.
+
+    Each comes with None, or with all its runs if it has been opened again after the loss.
+    """
+    ended = stored.keys() - {saved.campaign.id for saved, _ in backup.campaigns}
+    deleted = ended & backup.decisions.hashes.get(keys.DELETED, {}).keys()
+    yield from ((key, None) for key in deleted)
+    with suppress(HfrError):  # an archive that cannot be used has its own alert, and must not stop the repair
+        for campaign, _ in archive.listed():
+            if campaign.id in ended - deleted:
+                yield campaign.id, recovering.beyond_copy(stored[campaign.id], archive.runs(campaign))
 
 
 def _with_backup(
@@ -106,7 +143,7 @@ def _write_campaign(pipe: Client, mended: _MendedCampaign) -> None:
 
 def _write_decisions(pipe: Client, backup: Backup) -> None:
     """They are added to what Redis has. A hold or a pause too many is safe, and the operator sees it."""
-    pipe.mset(backup.decisions.strings)
+    pipe.mset(backup.decisions.strings).delete(keys.KEPT)  # a name too many there could never be used again
     for key, fields in backup.decisions.hashes.items():
         if fields:
             pipe.hset(key, mapping=fields)

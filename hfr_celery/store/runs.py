@@ -12,10 +12,10 @@ from hfr_celery.core.model.campaigns import Campaign, Tally
 from hfr_celery.core.model.runs import Event, Run, State
 from hfr_celery.core.placement.capacity import Candidate
 from hfr_celery.core.placement.picking import Visit
-from hfr_celery.core.placement.queues import RunQueue, in_turn, open_queues
+from hfr_celery.core.placement.queues import Heads, LastStarts, RunQueue, open_queues
 from hfr_celery.store import keys
 from hfr_celery.store.campaigns import Campaigns, campaigns_in
-from hfr_celery.store.codec import Client, decode, decode_optional
+from hfr_celery.store.codec import Client, decode, decode_hash, decode_optional
 from hfr_celery.store.step_logs import StepLogs
 from hfr_celery.store.transactions import Transaction
 
@@ -111,18 +111,19 @@ class Runs:
         stored, counts = self._redis.pipeline().hgetall(keys.CAMPAIGNS).hgetall(keys.GATES).execute()
         return _gates(campaigns_in(stored), counts)
 
-    def heads(self, wanted: Mapping[RunQueue, int]) -> list[Candidate]:
-        """So many runs from the front of each queue, ranked for their campaigns' turns."""
+    def heads(self, wanted: Mapping[RunQueue, int]) -> Heads:
+        """So many runs from the front of each queue."""
         pipe = self._redis.pipeline(transaction=False)
         for queue, count in wanted.items():
             pipe.zrange(keys.queue(queue), 0, count - 1, withscores=True)
-            pipe.hget(keys.LAST_STARTS, f"{queue.campaign} {queue.node}")
-        replies = pipe.execute()
-        heads, last_starts = {}, {}
-        for queue, head, last_start in zip(wanted, replies[::2], replies[1::2], strict=True):
-            heads[queue] = [Candidate(rank, int(number), queue.node, queue.wish is not None) for number, rank in head]
-            last_starts[queue.campaign, queue.node] = float(last_start or 0)
-        return in_turn(heads, last_starts)
+        return {
+            queue: [Candidate(rank, int(number), queue.node, queue.wish is not None) for number, rank in head]
+            for queue, head in zip(wanted, pipe.execute(), strict=True)
+        }
+
+    def last_starts(self) -> LastStarts:
+        stored = decode_hash(self._redis.hgetall(keys.LAST_STARTS), float)
+        return {(campaign, node): at for field, at in stored.items() for campaign, node in [field.split(" ", 1)]}
 
     def visits(self, runs: Iterable[Run]) -> list[Visit]:
         """Those of these runs' jobs, each within its campaign."""

@@ -44,7 +44,7 @@ def race(url, barrier):
     """Claims machines blindly, so that only the locks stand in the way. An independent counter is the witness."""
     store, witness, turn = Store(url), redis.Redis.from_url(url), 0
     barrier.wait()
-    while heads := store.runs.heads({QUEUE: RACERS}):
+    while heads := store.runs.heads({QUEUE: RACERS})[QUEUE]:
         turn += 1
         number, machine = heads[turn % len(heads)].number, MACHINES[turn % len(MACHINES)]
 

@@ -30,7 +30,8 @@ def cancelled_on_github(run: Run, attempt: Attempt, conditions: Conditions) -> N
             is_known_fault = _was_braked_as_displaced(run)
             reason = "it was cancelled at once, as happens to runs that share a concurrency group"
             results.record(run, attempt, Cause.DISPLACED, reason, now)
-        states.cancel(run, policy, now, "GitHub reports cancelled", unasked=is_known_fault)
+        why = f" ({attempt.stop.reason})" if attempt.stop else ""
+        states.cancel(run, policy, now, f"GitHub reports cancelled{why}", unasked=is_known_fault)
 
 
 def _timed_out(run: Run, attempt: Attempt, ending: JobEnding, conditions: Conditions) -> None:

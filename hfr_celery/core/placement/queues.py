@@ -1,7 +1,7 @@
 """Queued runs wait in queues, whose runs are all held back for the same reasons. Campaigns take turns among them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from hfr_celery.core.campaigns import gates
@@ -22,6 +22,9 @@ class RunQueue(NamedTuple):
     wish: Wish | None = None  # None if its runs' jobs pick their own testbed
 
 
+Heads = Mapping[RunQueue, Sequence[Candidate]]  # the runs at the front of each queue
+
+
 def queue_of(run: Run) -> RunQueue:
     return RunQueue(run.campaign, run.spec.node, run.spec.workflow_ref, run.spec.needs, run.wish)
 
@@ -32,18 +35,29 @@ def open_queues(queues: Iterable[RunQueue], campaigns: Iterable[Campaign], known
     return [q for q in queues if q.campaign in settled and not gates.closed(known, q.campaign, q.needs)]
 
 
-def in_turn(heads: Mapping[RunQueue, Sequence[Candidate]], last_starts: LastStarts) -> list[Candidate]:
-    """Ranks the candidates so that, within a priority, campaigns alternate. The one that has waited longest begins."""
-    waiting = [(candidate, queue.campaign) for queue, head in heads.items() for candidate in head]
+def all_in(heads: Heads) -> list[Candidate]:
+    return [candidate for head in heads.values() for candidate in head]
+
+
+def only(heads: Heads, numbers: Container[int]) -> Heads:
+    return {queue: [candidate for candidate in head if candidate.number in numbers] for queue, head in heads.items()}
+
+
+def in_turn(heads: Heads, last_starts: LastStarts) -> list[Candidate]:
+    """Ranks the candidates so that, within a priority, campaigns alternate. The one that has waited longest begins.
+
+    Runs that wish for certain testbeds have turns of their own, since they may have to wait while others can start.
+    """
     served: dict[str, float] = {}
     for queue in heads:
         served[queue.campaign] = max(served.get(queue.campaign, 0), last_starts.get((queue.campaign, queue.node), 0))
     if len(served) < 2:
-        return [candidate for candidate, _ in waiting]
-    turns: Counter[tuple[float, str]] = Counter()
+        return all_in(heads)
+    waiting = [(candidate, queue) for queue, head in heads.items() for candidate in head]
+    turns: Counter[Hashable] = Counter()
     ordered = []
-    for candidate, campaign in sorted(waiting):
+    for candidate, queue in sorted(waiting, key=lambda each: each[0]):
         urgency = urgency_of(candidate.rank)
-        turns[urgency, campaign] += 1
-        ordered.append((urgency, turns[urgency, campaign], served[campaign], candidate))
+        turns[line := (urgency, queue.campaign, queue.wish)] += 1
+        ordered.append((urgency, turns[line], served[queue.campaign], candidate))
     return [candidate._replace(rank=place) for place, (*_, candidate) in enumerate(sorted(ordered))]

@@ -14,7 +14,7 @@ from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.errors import InputError
 from hfr_celery.planning.batch import Batch
 from hfr_celery.queues import Task
-from hfr_celery.service.campaigns import keeping
+from hfr_celery.service.campaigns import loading
 from hfr_celery.service.commands import admission
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import recovery
@@ -65,8 +65,9 @@ def apply(context: ServiceContext, batch: Batch, seen: Preview) -> str:
         return admission.submit(context, batch, joining=False).campaign
     if not seen.changes_something:
         return seen.after.name
+    recovery.restore(context)
     admission.check_size(store, seen.difference.growth)
-    keeping.load(context, seen.after.name)
+    loading.load(context, seen.after.name)
     programs, anew = admission.stored_programs(context, batch), applying.gates_begun_anew(seen.difference)
     while True:
         try:

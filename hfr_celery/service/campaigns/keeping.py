@@ -1,4 +1,4 @@
-"""Moves finished campaigns from Redis to the archive and back, and deletes them on request."""
+"""Moves finished campaigns from Redis to the archive, and deletes them on request."""
 
 import logging
 import shutil
@@ -10,9 +10,11 @@ from hfr_celery import wording
 from hfr_celery.core.campaigns import finishing, naming
 from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.errors import HfrError, InputError
+from hfr_celery.service.campaigns import loading
 from hfr_celery.service.context import ServiceContext
+from hfr_celery.service.control import recovery
 from hfr_celery.service.queries import timeline
-from hfr_celery.service.queries.campaigns import CampaignReader, find_campaign, read_campaign
+from hfr_celery.service.queries.campaigns import CampaignReader, read_campaign
 from hfr_celery.store.archive import Contents
 from hfr_celery.store.vault import Vault
 
@@ -49,12 +51,6 @@ def tidy(context: ServiceContext, untold: set[str]) -> None:
                 store.keeping.unload(campaign, is_kept=True)
 
 
-def load(context: ServiceContext, name: str) -> None:
-    """Brings a kept campaign back into Redis, where it can be changed. Any other name is passed over."""
-    if (reader := find_campaign(context, name)) and not reader.is_live:
-        context.store.keeping.load(context.archive.contents(reader.campaign), context.store.control.now())
-
-
 def is_taken(context: ServiceContext, name: str) -> bool:
     campaigns = context.store.campaigns
     return bool(campaigns.get(name) or campaigns.was_kept(name) or context.archive.named(name))
@@ -62,6 +58,8 @@ def is_taken(context: ServiceContext, name: str) -> bool:
 
 def finished_campaign(context: ServiceContext, name: str) -> CampaignReader:
     reader = read_campaign(context, name)
+    if finishing.have_runs_ended(reader.campaign, reader.tally()):
+        raise InputError(f"the campaign '{name}' has yet to be finished by a worker; `hfr run` or `hfr serve` does it")
     if not reader.campaign.is_over:
         raise InputError(f"the campaign '{name}' is under way; `hfr cancel --campaign {name} --all` ends it")
     return reader
@@ -78,6 +76,7 @@ def make_way(context: ServiceContext, name: str) -> str:
         context.store.campaigns.set_kept(name, False)
         context.archive.rename(campaign, other)
         context.store.campaigns.set_kept(other, True)
+    recovery.back_up_change(context)
     return other
 
 
@@ -89,13 +88,16 @@ def delete(context: ServiceContext, name: str) -> None:
         _delete_files(context.environment.state_dir, contents)
         if is_live and not store.keeping.unload(campaign, is_kept=False):
             raise HfrError(f"the campaign '{name}' was changed while it was being deleted")
-        store.campaigns.set_kept(name, False)
+        store.campaigns.note_deleted(campaign)
         context.archive.delete(campaign)
+        loading.load_last(context)
+    recovery.back_up_change(context)
 
 
 @contextmanager
 def _finished(context: ServiceContext, name: str) -> Iterator[tuple[Campaign, bool]]:
     """The campaign, and whether Redis holds it. Meanwhile no worker moves it."""
+    recovery.restore(context)
     with context.store.control.exclusive(_TOPIC, _PATIENCE, _LEASE) as alone:
         if alone is None:
             raise HfrError("a worker is busy with the kept campaigns; try again in a moment")

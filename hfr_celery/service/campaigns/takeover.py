@@ -30,9 +30,7 @@ def runs_to_take_over(context: ServiceContext, batch: Batch, live: Sequence[Camp
             _say_that_none_is_found(context, batch)
         return None
     for exported in restore(path, context.settings.policy, context.store.control.now()):
-        is_known = (
-            keeping.is_taken(context, exported.campaign) if exported.campaign else exported.campaign == "" and live
-        )
+        is_known = _is_known(context, exported.campaign) if exported.campaign else exported.campaign == "" and live
         if not is_known and admitting.may_take_over(exported, batch.wanted, batch.campaign, live):
             return _checked_with_github(context, exported)
     batch.warnings.append(
@@ -54,7 +52,7 @@ def _lost_campaign(context: ServiceContext, batch: Batch) -> Exported | None:
     for exported in found:
         is_lost = exported.campaign is not None and not exported.is_finished
         if is_lost and admitting.may_take_over(exported, batch.wanted, batch.campaign, ()):
-            if exported.campaign and keeping.is_taken(context, exported.campaign):
+            if exported.campaign and _is_known(context, exported.campaign):
                 continue
             batch.warnings.append(
                 f"{path} shows an unfinished campaign of this plan, which Redis has lost. HFR goes on with it; "
@@ -62,6 +60,10 @@ def _lost_campaign(context: ServiceContext, batch: Batch) -> Exported | None:
             )
             return _checked_with_github(context, exported)
     return None
+
+
+def _is_known(context: ServiceContext, name: str) -> bool:
+    return keeping.is_taken(context, name) or context.store.campaigns.was_deleted(name)
 
 
 def _checked_with_github(context: ServiceContext, exported: Exported) -> Exported:

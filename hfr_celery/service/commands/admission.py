@@ -24,7 +24,7 @@ from hfr_celery.planning.batch import Batch
 from hfr_celery.planning.online import check_workflows
 from hfr_celery.planning.reading import MAX_RUNS, raise_faults, read_batch
 from hfr_celery.queues import Task
-from hfr_celery.service.campaigns import keeping, takeover
+from hfr_celery.service.campaigns import keeping, loading, takeover
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.control import recovery
 from hfr_celery.service.github import availability
@@ -99,7 +99,7 @@ def submit(
     store.control.set_policy(context.settings.policy)
     while True:
         if batch.campaign:
-            keeping.load(context, batch.campaign)
+            loading.load(context, batch.campaign)
         try:
             with store.campaigns.admission(context.archive.last_number()) as step:
                 if added := step.earlier_answer(request_id):

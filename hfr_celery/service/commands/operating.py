@@ -170,12 +170,12 @@ def _if_as_seen(seen: Seen | None, operation: Operation) -> Operation:
 
 def _reopening(context: ServiceContext, numbers: Sequence[int], operation: Operation) -> list[int]:
     """A finished campaign is opened again, and a kept one first comes back from the archive."""
-    from hfr_celery.service.campaigns import keeping
+    from hfr_celery.service.campaigns import loading
 
     applied = _apply(context, numbers, operation)
     rest = sorted(set(numbers) - set(applied))
     for name in context.archive.campaigns_of(rest):
-        keeping.load(context, name)
+        loading.load(context, name)
     return applied + _apply(context, rest, operation)
 
 

@@ -1,7 +1,7 @@
 """Finds the queued runs that may start."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from math import inf
 
 from hfr_celery.core.blocking.blocks import Conditions
@@ -10,7 +10,7 @@ from hfr_celery.core.model import quiet
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.placement import picking
 from hfr_celery.core.placement.capacity import Candidate
-from hfr_celery.core.placement.queues import RunQueue, queue_of
+from hfr_celery.core.placement.queues import Heads, RunQueue, all_in, in_turn, only, queue_of
 from hfr_celery.store.connection import Store
 
 _DEEPER = 4
@@ -29,9 +29,14 @@ def candidates_for(store: Store, free: Mapping[str, int], conditions: Conditions
             wanted[queue] = max(wanted[queue], quiet.LOOK_AHEAD)
         else:
             del wanted[queue]
-    found = _past_brakes(store, wanted, conditions) if conditions.brakes else store.runs.heads(wanted)
+    heads = _past_brakes(store, wanted, conditions) if conditions.brakes else store.runs.heads(wanted)
+    trials = _trials(store, wanted, conditions)
+    found = trials + all_in(heads)
     seconds = expected_seconds(store, [candidate for candidate in found if candidate.node in ahead])
-    return [c for c in found if c.node not in ahead or quiet.fits(seconds.get(c.number), ahead[c.node], now)]
+    fitting = {c.number for c in found if c.node not in ahead or quiet.fits(seconds.get(c.number), ahead[c.node], now)}
+    # Turns come last, or a run that cannot start would use up its campaign's.
+    last_starts = store.runs.last_starts() if len({queue.campaign for queue in heads}) > 1 else {}
+    return [trial for trial in trials if trial.number in fitting] + in_turn(only(heads, fitting), last_starts)
 
 
 def expected_seconds(store: Store, candidates: Sequence[Candidate]) -> dict[int, float | None]:
@@ -43,16 +48,19 @@ def expected_seconds(store: Store, candidates: Sequence[Candidate]) -> dict[int,
     return {number: usual_seconds(learned[job_of(spec)], spec.estimate) for number, spec in specs.items()}
 
 
-def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Conditions) -> list[Candidate]:
-    """The brakes' trials, and the first runs that no brake covers. A braked job's runs may lie anywhere in a queue."""
-    trials = [
-        run for run in store.runs.each([b.trial for b in conditions.brakes if b.trial]) if queue_of(run) in wanted
-    ]
-    found = [Candidate(-inf, r.number, r.spec.node, r.spec.is_placed) for r in trials if _may_start(r, conditions)]
+def _trials(store: Store, queues: Container[RunQueue], conditions: Conditions) -> list[Candidate]:
+    """The runs that the brakes let through."""
+    runs = store.runs.each([brake.trial for brake in conditions.brakes if brake.trial])
+    ready = (run for run in runs if queue_of(run) in queues and run.can_start and not conditions.run_block(run))
+    return [Candidate(-inf, run.number, run.spec.node, run.spec.is_placed) for run in ready]
+
+
+def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Conditions) -> Heads:
+    """The first runs that no brake covers. A braked job's runs may lie anywhere in a queue."""
     depths = {queue: count for queue, count in wanted.items() if not conditions.brakes_all(queue)}
     while True:
         heads = store.runs.heads(depths)
-        runs = list(store.runs.each([candidate.number for candidate in heads]))
+        runs = list(store.runs.each([candidate.number for candidate in all_in(heads)]))
         unbraked = [run for run in runs if not conditions.brake_on(run)]
         loaded, usable = Counter(map(queue_of, runs)), Counter(map(queue_of, unbraked))
         if not (
@@ -60,19 +68,14 @@ def _past_brakes(store: Store, wanted: Mapping[RunQueue, int], conditions: Condi
                 queue for queue, depth in depths.items() if usable[queue] < wanted[queue] and loaded[queue] == depth
             ]
         ):
-            numbers = {run.number for run in unbraked}
-            return found + [candidate for candidate in heads if candidate.number in numbers]
+            return only(heads, {run.number for run in unbraked})
         depths |= {queue: _DEEPER * depths[queue] for queue in short}
-
-
-def _may_start(run: Run, conditions: Conditions) -> bool:
-    return run.can_start and not conditions.run_block(run)
 
 
 def waiting_runs(store: Store, conditions: Conditions) -> list[Run]:
     """Runs from the front of each queue that only a brake could keep from starting, most urgent first."""
     heads = store.runs.heads(dict.fromkeys(_unblocked_queues(store, conditions), _TRIALS_TO_CHOOSE_FROM))
-    return list(store.runs.each([candidate.number for candidate in sorted(heads)]))
+    return list(store.runs.each([candidate.number for candidate in sorted(all_in(heads))]))
 
 
 def _unblocked_queues(store: Store, conditions: Conditions) -> list[RunQueue]:

@@ -13,6 +13,7 @@ from hfr_celery.core.model.runs import Run
 from hfr_celery.core.phrases import counted
 from hfr_celery.exports import files
 from hfr_celery.queues import Task
+from hfr_celery.service.campaigns import loading
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.store.backups import BackupFile, GoneBackError, MissingRecordError, Stamp
 from hfr_celery.store.connection import Store
@@ -31,7 +32,9 @@ def restore(context: ServiceContext) -> None:
         return
     store.doubts.begin(is_damaged=True)
     backup = file.read()
-    done = store.repair(stamp if backup else None, backup, is_backup_ahead=is_behind)
+    done = store.repair(context.archive, stamp if backup else None, backup, is_backup_ahead=is_behind)
+    if done.outdated:
+        loading.load_last(context)
     if stamp and not backup:
         file.path.replace(file.path.with_suffix(".damaged"))
     text = "Redis has lost data: it came back empty or rolled back, or a record was removed. "

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from hfr_celery.core.blocking.blocks import Conditions
 from hfr_celery.core.model import quiet
 from hfr_celery.core.phrases import span
+from hfr_celery.core.placement.queues import all_in
 from hfr_celery.service.control.candidates import expected_seconds
 from hfr_celery.service.queries.alerts import Alert
 from hfr_celery.store.connection import Store
@@ -16,7 +17,8 @@ def alerts(store: Store, conditions: Conditions) -> Iterator[Alert]:
     for node in sorted(windows.keys() - {*conditions.lab.nodes, *conditions.policy.slots}):
         if conditions.lab.testbeds:
             yield Alert(f"quiet node {node}", f"quiet_windows names {node}, which is no node of this lab", True)
-    heads = store.runs.heads({queue: quiet.LOOK_AHEAD for queue in store.runs.open_queues() if queue.node in windows})
+    queues = (queue for queue in store.runs.open_queues() if queue.node in windows)
+    heads = all_in(store.runs.heads(dict.fromkeys(queues, quiet.LOOK_AHEAD)))
     seconds = expected_seconds(store, heads)
     for node, own in windows.items():
         if numbers := _too_long(own, {c.number: seconds.get(c.number) for c in heads if c.node == node}, conditions):

@@ -26,17 +26,19 @@ def machine_use(context: ServiceContext, campaign: Campaign) -> LabUse:
         return use
     lab, seen_from = store.lab.layout(), min(max(use.until, campaign.loaded_at or 0), end)
     gap = [Stretch(Use.UNWATCHED, use.until, seen_from)] if seen_from > use.until else []
-    for machine, lane in past(store, seen_from, end).items():
+    for machine, lane in past(store, seen_from, end, campaign=campaign.name).items():
         use.lanes[machine] = [*use.lanes.get(machine, ()), *gap, *lane]
         use.testbeds[machine] = [testbed.name for testbed in lab.on_machine.get(machine, ())]
     use.until = end
     return use
 
 
-def past(store: Store, start: float, end: float, runs: Mapping[int, Run] | None = None) -> dict[str, list[Stretch]]:
+def past(
+    store: Store, start: float, end: float, runs: Mapping[int, Run] | None = None, campaign: str | None = None
+) -> dict[str, list[Stretch]]:
     """By machine, in order and without overlaps. In the gaps it was seen to be idle.
 
-    `runs` are by number, for a caller that has some at hand.
+    `runs` are by number, for a caller that has some at hand. With a `campaign`, only its runs count as ours.
     """
     machines = store.lab.machines(store.lab.layout().on_machine)
     spans = [span for span in store.lab.spans(start) if span.machine in machines]
@@ -47,7 +49,7 @@ def past(store: Store, start: float, end: float, runs: Mapping[int, Run] | None 
             spans.append(Span(name, *lasting, None))
     reserved: dict[str, list[Stretch]] = {name: [] for name in machines}
     unreachable: dict[str, list[Stretch]] = {name: [] for name in machines}
-    for span, stretch in zip(spans, _stretches(store, spans, runs or {}), strict=True):
+    for span, stretch in zip(spans, _stretches(store, spans, runs or {}, campaign), strict=True):
         (unreachable if span.files is None else reserved)[span.machine].append(stretch)
     unwatched = [Stretch(Use.UNWATCHED, *gap) for gap in store.lab.unwatched(start)]
     # Nobody knows how long a reservation lasted while its machine was out of sight.
@@ -57,7 +59,9 @@ def past(store: Store, start: float, end: float, runs: Mapping[int, Run] | None 
     }
 
 
-def _stretches(store: Store, spans: Sequence[Span], known: Mapping[int, Run]) -> Iterator[Stretch]:
+def _stretches(
+    store: Store, spans: Sequence[Span], known: Mapping[int, Run], campaign: str | None
+) -> Iterator[Stretch]:
     own_files = store.lab.own_files()
     holders = [Reservation(span.files or (), span.since).holder for span in spans]
     ids = [github_id or own_files.hfr_id_in(name) or "" for name, github_id in holders]
@@ -69,7 +73,7 @@ def _stretches(store: Store, spans: Sequence[Span], known: Mapping[int, Run]) ->
             yield Stretch(Use.UNREACHABLE, span.since, span.until)
         elif own_files.hold in span.files:
             yield Stretch(Use.HELD, span.since, span.until)
-        elif run and (not github_id or is_reserved_by(run, github_id, span.files)):
+        elif run and campaign in (None, run.campaign) and (not github_id or is_reserved_by(run, github_id, span.files)):
             yield Stretch(Use.OURS, span.since, span.until, name, run.number)
         else:
             yield Stretch(Use.OTHERS, span.since, span.until, name)

@@ -6,9 +6,11 @@ import pytest
 import redis
 
 from hfr_celery.queues import Task
+from hfr_celery.service.campaigns import finishing, keeping
 from hfr_celery.service.commands import holding, operating, pausing
 from hfr_celery.service.control import recovery
 from hfr_celery.service.queries import health
+from hfr_celery.service.queries.campaigns import every_campaign
 from hfr_celery.simulator import Fate
 from hfr_celery.store import keys
 from hfr_celery.store.backups import BackupFile
@@ -84,6 +86,59 @@ def test_no_run_is_lost_or_repeated_when_redis_forgets(make_engine, client, loss
     engine.alert("Redis has lost data")
     wait_until(lambda: (run := engine.run(4)) and run.state == "running")
     assert {run.verdict for run in finish_with_each_run_done_once(engine, 5)} == {"Inconclusive"}
+
+
+@pytest.mark.parametrize("fate", ["kept", "renamed", "deleted"])
+def test_a_rolled_back_redis_does_not_run_a_finished_campaign_again(make_engine, client, fate):
+    engine = make_engine(lab={"fate": Fate.FAILS}, require_results=False)
+    engine.submit(entry(suite=suites(2)), campaign="old")
+    roll_back, context = snapshot(client), engine.context
+    operating.cancel(context, [2])
+    engine.start().finish()
+    engine.submit(entry(suite="#other"), campaign="last")
+    engine.finish()
+    engine.stop()
+    if fate != "kept":
+        (keeping.make_way if fate == "renamed" else keeping.delete)(context, "old")
+    recovery.back_up(context)
+    before = {reader.campaign.name: list(reader.runs()) for reader in every_campaign(context)}
+
+    roll_back()
+    recovery.restore(context)
+
+    assert {reader.campaign.name: list(reader.runs()) for reader in every_campaign(context)} == before
+    assert (engine.store.runs.workload().total, engine.store.runs.queues()) == (0, [])
+    assert finishing.is_finished(engine.store)
+
+
+def test_a_retry_in_a_rolled_back_redis_keeps_the_later_results_of_its_campaign(make_engine, client):
+    engine = make_engine(lab={"fate": Fate.HELD}).start(entry(suite=suites(2)))
+    engine.landed(0).finish()
+    wait_until(lambda: engine.run(1).state == "finished" and not engine.run(1).is_active)
+    roll_back = snapshot(client)
+    engine.landed(1).finish()
+    engine.finish()
+    engine.stop()
+    recovery.back_up(engine.context)
+
+    roll_back()
+    engine.store.end_leases()  # the snapshot may have caught one
+    operating.retry(engine.context, [1])
+
+    assert [(run.state, run.verdict) for run in engine.runs()] == [("queued", "NotSet"), ("finished", "Pass")]
+
+
+def test_the_name_of_a_deleted_campaign_stays_free_when_redis_forgets(make_engine, client):
+    engine = make_engine().start(entry(), campaign="old")
+    engine.finish()
+    engine.submit(entry(), campaign="last")
+    wait_until(lambda: engine.store.campaigns.was_kept("old"))
+    engine.stop()
+    recovery.back_up(engine.context)
+    roll_back = snapshot(client)
+    keeping.delete(engine.context, "old")
+    roll_back()
+    assert engine.submit(entry(), campaign="old").is_new
 
 
 def test_holds_and_pauses_outlast_an_emptied_redis_and_the_plan_is_not_added_twice(make_engine, client):
@@ -203,7 +258,7 @@ def test_a_repair_of_a_sound_store_changes_no_index(make_engine, client):
     engine.reaches("finished")
     engine.close()
     before = content()
-    engine.store.repair(None, None, is_backup_ahead=False)
+    engine.store.repair(engine.context.archive, None, None, is_backup_ahead=False)
     assert content() == before
 
 

@@ -1,5 +1,6 @@
 """Campaigns side by side, kept, and behind gates."""
 
+from datetime import UTC, datetime, timedelta
 from functools import partial
 
 import pytest
@@ -9,8 +10,9 @@ from hfr_celery.core.selection import Selection
 from hfr_celery.errors import InputError
 from hfr_celery.queues import Queue
 from hfr_celery.service.campaigns import finishing, keeping
-from hfr_celery.service.commands import gates, operating, requests
-from hfr_celery.service.queries.campaigns import every_campaign, read_campaign
+from hfr_celery.service.commands import gates, operating, pausing, requests
+from hfr_celery.service.queries import timeline
+from hfr_celery.service.queries.campaigns import every_campaign, read_campaign, runs_of
 from hfr_celery.service.queries.details import details
 from hfr_celery.service.queries.forecasting import forecast
 from hfr_celery.service.queries.report import report
@@ -53,6 +55,71 @@ def test_campaigns_take_turns_and_each_has_its_own_verdict_and_forecast(make_eng
     ]
     engine.start().finish()
     assert (dispatched(engine), verdicts(engine)) == (["#a1", "#b1", "#a2", "#a3"], {"a": "Pass", "b": "Fail"})
+
+
+@pytest.mark.parametrize("obstacle", ["its testbed", "a quiet window"])
+def test_a_run_that_has_to_wait_does_not_use_up_its_campaigns_turns(make_engine, obstacle):
+    begins = datetime.now(UTC) + timedelta(hours=2)
+    window = {"from": f"{begins:%H:%M}", "to": f"{begins + timedelta(hours=4):%H:%M}", "zone": "UTC"}
+    engine = make_engine([("2n-icx",)] * 2, quiet_windows={"2n-icx": window})
+    engine.site.testcase("say", *SAY)
+    held = engine.lab.machines[0].testbeds["2n-icx"]
+
+    def experiment(name, repeat=1, estimate=1, **more):
+        params = {"repeat": repeat, "estimate": estimate}
+        return {"name": name, "node": "2n-icx", "descriptor": {"TestCases": ["say"]}, "params": params, **more}
+
+    engine.start().testbed()
+    engine.site.hfr("testbed", "hold", held, "--reason", "repairs")
+    pausing.pause(engine.context)
+    waiting = experiment("waiting", testbed=held) if obstacle == "its testbed" else experiment("waiting", estimate=180)
+    engine.submit(experiments=[waiting, experiment("a", 2)], campaign="a")
+    engine.submit(experiments=[experiment("b", 3)], campaign="b")
+    pausing.resume(engine.context)
+
+    def started():
+        runs = runs_of(every_campaign(engine.context))
+        return [name for _, name in sorted((run.attempts[0].started_at, run.name) for run in runs if run.attempts)]
+
+    wait_until(lambda: len(started()) == 5)
+    assert "".join(started()) in ("ababb", "babab")
+
+
+def test_a_report_counts_only_its_own_campaigns_runs_as_ours(make_engine):
+    engine = make_engine(lab={"fate": Fate.HELD})
+    engine.submit(entry(suite=suites(2)), campaign="a")
+    engine.submit(entry(), campaign="b")
+    engine.start().reaches("running")
+    engine.job(0).finish()
+    engine.reaches("running", 3)
+    [lane] = timeline.machine_use(engine.context, read_campaign(engine.context, "b").campaign).lanes.values()
+    assert [(each.use, each.run) for each in lane if each.use != "unwatched"] == [("others", None), ("ours", 3)]
+
+
+def test_the_reason_for_cancelling_a_run_on_github_reaches_the_report(make_engine):
+    engine = make_engine(lab={"fate": Fate.HELD}).start(entry())
+    engine.reaches("running")
+    operating.cancel(engine.context, [1], reason="a bad NIC")
+    engine.finish()
+    assert "by the operator: a bad NIC" in report(engine.context, read_campaign(engine.context, None)).runs[0].cause
+
+
+def test_after_a_deletion_the_campaign_before_it_is_the_last(make_engine):
+    engine = make_engine().start(entry(), campaign="first")
+    engine.finish()
+    engine.submit(entry(), campaign="second")
+    engine.finish()
+    until_unloaded(engine, "first")
+    keeping.delete(engine.context, "second")
+    assert "first: Finished" in engine.site.hfr("wait").stdout
+    wait_until(lambda: list(engine.site.folder.glob("oper/data.json")) and engine.site.records()[0]["number"] == 1)
+
+
+def test_the_results_of_a_deleted_campaign_do_not_come_back_from_its_export(make_engine):
+    engine = make_engine(keep_old_oper_data=True).start(entry(), campaign="release")
+    engine.finish()
+    keeping.delete(engine.context, "release")
+    assert engine.submit(entry(), campaign="release").kept == 0
 
 
 def test_a_kept_campaign_is_read_opened_again_and_deleted_with_its_files(make_engine, redis_url):
