@@ -92,8 +92,13 @@ def test_a_report_counts_only_its_own_campaigns_runs_as_ours(make_engine):
     engine.start().reaches("running")
     engine.job(0).finish()
     engine.reaches("running", 3)
-    [lane] = timeline.machine_use(engine.context, read_campaign(engine.context, "b").campaign).lanes.values()
-    assert [(each.use, each.run) for each in lane if each.use != "unwatched"] == [("others", None), ("ours", 3)]
+
+    def uses():
+        [lane] = timeline.machine_use(engine.context, read_campaign(engine.context, "b").campaign).lanes.values()
+        return {(each.use, each.run) for each in lane if each.use != "unwatched"}
+
+    wait_until(lambda: ("ours", 3) in uses())
+    assert uses() == {("others", None), ("ours", 3)}
 
 
 def test_the_reason_for_cancelling_a_run_on_github_reaches_the_report(make_engine):
