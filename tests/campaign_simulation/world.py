@@ -200,7 +200,7 @@ class World:
             self.live.append(job)
 
     def _after_setup(self, job):
-        job.is_spoiled = self.has("broken builds")
+        job.is_spoiled = self.has("broken builds") or job.fate == "broken builds"
         if job.fate == "startup failures":
             self._end(job, "startup_failure")
         elif job.fate == "lost runners" or self.has("missing builds"):

@@ -36,6 +36,7 @@ def assign(situation: Situation, run: Run, spoiled: Spoiled) -> list[Spoiled]:
     for kind, scope in reversed(list(zip(BRAKES, brake_scopes(run), strict=True))):
         if (streak := situation.streaks.get(scope)) and _accuses(kind, streak):
             brakes.put_on(situation, kind, run, streak)
+            bad_machines.end_holds_for(situation, streak.attempts)  # other campaigns can use those machines meanwhile
             return streak.attempts
     excused = []
     if spoiled.machine and of_machine and bad_machines.is_suspect(of_machine):

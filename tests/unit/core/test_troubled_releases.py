@@ -117,6 +117,16 @@ def test_a_campaigns_broken_build_loses_it_no_run_and_holds_up_no_other_campaign
     release.play().assert_each_run_has_one_result()
 
 
+def test_a_hold_that_one_campaigns_build_has_led_to_ends_with_the_brake_on_that_campaign():
+    def fate(run):
+        return "broken builds" if run.campaign == "odd" else "success"
+
+    policy = Policy(MINUTE, first_hold=24 * HOUR)
+    release = Release("aaaa", suites("a", 40), fate, policy, campaign_of=odd_or_even, estimate=3 * HOUR).play(hours=5)
+    assert release.holds
+    assert (release.brakes, release.memory.holds.placed) == ({BlockKind.NODE_BRAKE}, {})
+
+
 @pytest.mark.parametrize("fault", ["broken builds", "missing builds"])
 def test_a_fault_that_two_campaigns_share_brakes_both(fault):
     release = Release("aaa", suites("a", 12), campaign_of=odd_or_even).play(hours=1)
