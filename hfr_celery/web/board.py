@@ -16,7 +16,7 @@ from hfr_celery.core.model.campaigns import Campaign
 from hfr_celery.core.model.runs import Run
 from hfr_celery.service.context import ServiceContext
 from hfr_celery.service.queries import forecasting, timeline
-from hfr_celery.service.queries.campaigns import CampaignReader, read_campaigns
+from hfr_celery.service.queries.campaigns import CampaignReader, only, read_campaigns
 from hfr_celery.service.queries.findings import JobReader
 from hfr_celery.service.queries.past_findings import PastFindings
 from hfr_celery.service.queries.run_cache import RunCache
@@ -110,3 +110,8 @@ def _chosen(board: TheBoard, campaign: CampaignName = None) -> list[CampaignRead
 
 
 Chosen = Annotated[list[CampaignReader], Depends(_chosen)]
+
+
+def the_one(chosen: Sequence[CampaignReader]) -> CampaignReader:
+    """For what cannot cover several campaigns."""
+    return only(chosen, "the list at the top of the board, or ?campaign=NAME")

@@ -7,10 +7,10 @@ from fastapi.responses import StreamingResponse
 
 from hfr_celery.exports.reports.formats import FORMATS
 from hfr_celery.service.monitor import exporting
-from hfr_celery.service.queries.campaigns import only, read_campaign, runs_of
+from hfr_celery.service.queries.campaigns import read_campaign, runs_of
 from hfr_celery.service.queries.report import report
 from hfr_celery.web import answers
-from hfr_celery.web.board import Chosen, TheBoard
+from hfr_celery.web.board import Chosen, TheBoard, the_one
 
 router = APIRouter(prefix="/api", tags=["downloads"], default_response_class=Response)
 
@@ -37,7 +37,7 @@ def download_report(
 ) -> Response:
     with answers.looking_up():
         earlier = None if against is None else read_campaign(board.context, against)
-    content = report(board.context, only(chosen), board.runs(chosen), against=earlier)
+    content = report(board.context, the_one(chosen), board.runs(chosen), against=earlier)
     render, file, media_type = FORMATS[kind]
     return Response(render(content), headers=saved_as(file), media_type=media_type)
 

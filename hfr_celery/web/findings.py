@@ -14,11 +14,11 @@ from hfr_celery.core.findings.rows import JobTests, Row, grouped, row_of, rows_o
 from hfr_celery.core.findings.sheets import Outcome
 from hfr_celery.core.findings.waivers import Excuses
 from hfr_celery.errors import InputError
-from hfr_celery.service.queries.campaigns import CampaignReader, only
+from hfr_celery.service.queries.campaigns import CampaignReader
 from hfr_celery.service.queries.findings import excuses_for
 from hfr_celery.service.queries.past_findings import Past
 from hfr_celery.web import answers
-from hfr_celery.web.board import Board, Chosen, TheBoard
+from hfr_celery.web.board import Board, Chosen, TheBoard, the_one
 
 router = APIRouter(prefix="/api/tests", tags=["tests"])
 
@@ -120,13 +120,13 @@ def show_test(board: TheBoard, chosen: Chosen, job: str, node: str, test: str) -
 
 
 def _jobs(board: Board, chosen: Sequence[CampaignReader]) -> list[JobTests]:
-    return board.job_reader.jobs(board.runs([only(chosen)]))
+    return board.job_reader.jobs(board.runs([the_one(chosen)]))
 
 
 def _excuses(board: Board, chosen: Sequence[CampaignReader]) -> tuple[Excuses | None, str | None]:
     """A slip in the waivers file must not hide the results."""
     try:
-        return excuses_for(board.context, only(chosen).campaign), None
+        return excuses_for(board.context, the_one(chosen).campaign), None
     except InputError as error:
         return None, str(error)
 

@@ -142,10 +142,10 @@ def runs_of(readers: Iterable[CampaignReader]) -> Iterator[Run]:
     return heapq.merge(*(reader.runs() for reader in readers), key=lambda run: run.number)
 
 
-def only(readers: Sequence[CampaignReader]) -> CampaignReader:
+def only(readers: Sequence[CampaignReader], way_to_choose: str = "--campaign") -> CampaignReader:
     if not readers:
         raise HfrError("there is no campaign yet; `hfr run` or `hfr submit` starts one")
     if len(readers) > 1:
         names = ", ".join(reader.campaign.name for reader in readers)
-        raise InputError(f"{len(readers)} campaigns are under way ({names}); say which with --campaign")
+        raise InputError(f"{len(readers)} campaigns are under way ({names}); say which with {way_to_choose}")
     return readers[0]

@@ -42,7 +42,7 @@ async function showBoard(status) {
   const [forecast, lanes, runs] = await Promise.all([
     read("forecast"),
     read(reach ? `timeline?past=${reach}&ahead=${reach}` : "timeline"),
-    read(runsPath()).then((page) => runTable(page, status.now), explain),
+    read(runsPath()).then((page) => runTable(page, status), explain),
   ]);
   show(byId("summary"), summary(status, forecast));
   show(byId("timeline"), timeline(lanes, document.querySelector("main").clientWidth));

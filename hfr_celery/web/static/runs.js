@@ -42,10 +42,11 @@ export function runsPath() {
   return `runs?${new URLSearchParams([...filters, ...paging])}`;
 }
 
-export function runTable(page, now) {
+export function runTable(page, { now, campaigns }) {
   if (!page.runs.length && !page.offset) return empty("No runs to show.");
   const columns = [
     ["Run", (run) => runLink(run.number), "tight"],
+    ...(campaigns.length > 1 ? [["Campaign", (run) => run.campaign, "tight"]] : []),
     ["Name", (run) => [runLink(run.number, run.name), " ", muted(tellingInputs(run))], "stretch"],
     ["Node", (run) => nodeName(run.node), "tight wide"],
     ["Prio", (run) => (run.is_first ? "first" : run.prio), "number wide"],

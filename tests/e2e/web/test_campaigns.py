@@ -13,7 +13,9 @@ def test_the_board_shows_campaigns_side_by_side_and_any_kept_one(engine, api, pa
     wait_until(lambda: not engine.store.campaigns.get("old"))
     page.goto(api.url)
     summary, rows = page.locator("#summary"), page.locator("#runs tbody tr")
-    expect(rows).to_have_count(5)
+    expect(rows.locator("td:nth-child(2)")).to_have_count(5)
+    assert sorted(rows.locator("td:nth-child(2)").all_inner_texts()) == ["one"] * 2 + ["two"] * 3
+    assert "with the list at the top of the board" in api.get("/api/reports/html").text
     summary.get_by_role("link", name="two").click()
     expect(rows).to_have_count(3)
     page.get_by_label("Campaign", exact=True).select_option("old")
