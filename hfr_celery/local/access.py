@@ -9,6 +9,7 @@ from hfr_celery.errors import HfrError
 from hfr_celery.local import private_redis
 from hfr_celery.local.locks import try_lock
 from hfr_celery.service.context import Sender, ServiceContext, send_by_celery, tell_nobody
+from hfr_celery.service.control import recovery
 from hfr_celery.store.connection import Store
 
 _LONGEST_WAIT = 60
@@ -25,7 +26,8 @@ def open_context(*, create: bool = False, patience: float = 0) -> Iterator[Servi
     environment = Environment.read()
     with _reach(environment, create) as (url, sender), closing(Store(url, patience)) as store:
         store.check_format()
-        yield ServiceContext(environment, store, sender)
+        recovery.restore_if_behind(context := ServiceContext(environment, store, sender))
+        yield context
 
 
 @contextmanager

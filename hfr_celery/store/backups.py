@@ -33,6 +33,7 @@ class Stamp(Record):
     installation: str
     revision: int
     made_at: float
+    last_number: int = 0  # of any run so far
 
 
 class SavedCampaign(Record):
@@ -94,8 +95,8 @@ class Backups:
         self._redis = redis
 
     def stamp(self, now: float) -> Stamp:
-        installation, revision = self._redis.mget(keys.INSTALLATION, keys.REVISION)
-        return Stamp(keys.FORMAT_VERSION, (installation or b"").decode(), int(revision or 0), now)
+        installation, revision, serial = self._redis.mget(keys.INSTALLATION, keys.REVISION, keys.SERIAL)
+        return Stamp(keys.FORMAT_VERSION, (installation or b"").decode(), int(revision or 0), now, int(serial or 0))
 
     def count_change(self) -> int:
         """Gives a new revision, so that a Redis is behind a backup even if it has lost no more than a hold."""

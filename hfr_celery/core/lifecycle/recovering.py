@@ -30,9 +30,9 @@ def merged(stored: Mapping[int, Run], backed_up: Iterable[Run], *, is_backup_ahe
     return list(runs.values())
 
 
-def beyond_copy(stored: Mapping[int, Run], kept: Sequence[Run]) -> list[Run] | None:
+def beyond_copy(stored: Iterable[Run], kept: Sequence[Run]) -> list[Run] | None:
     """A campaign's runs, merged with its finished copy. None if that copy has all there is to know."""
-    runs = merged(stored, kept, is_backup_ahead=True)
+    runs = merged({run.number: run for run in stored}, kept, is_backup_ahead=True)
     lengths = {run.number: len(run.history) for run in kept}
     return runs if any(len(run.history) > lengths.get(run.number, 0) for run in runs) else None
 

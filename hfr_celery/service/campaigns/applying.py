@@ -65,7 +65,6 @@ def apply(context: ServiceContext, batch: Batch, seen: Preview) -> str:
         return admission.submit(context, batch, joining=False).campaign
     if not seen.changes_something:
         return seen.after.name
-    recovery.restore(context)
     admission.check_size(store, seen.difference.growth)
     loading.load(context, seen.after.name)
     programs, anew = admission.stored_programs(context, batch), applying.gates_begun_anew(seen.difference)

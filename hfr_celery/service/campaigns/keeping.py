@@ -97,7 +97,7 @@ def delete(context: ServiceContext, name: str) -> None:
 @contextmanager
 def _finished(context: ServiceContext, name: str) -> Iterator[tuple[Campaign, bool]]:
     """The campaign, and whether Redis holds it. Meanwhile no worker moves it."""
-    recovery.restore(context)
+    recovery.restore_if_behind(context)
     with context.store.control.exclusive(_TOPIC, _PATIENCE, _LEASE) as alone:
         if alone is None:
             raise HfrError("a worker is busy with the kept campaigns; try again in a moment")

@@ -181,6 +181,7 @@ def _reopening(context: ServiceContext, numbers: Sequence[int], operation: Opera
 
 def _apply(context: ServiceContext, numbers: Sequence[int], operation: Operation) -> list[int]:
     """Returns the runs to which it applied."""
+    recovery.restore_if_behind(context)
     applied, start = [], 0
     while start < len(numbers):
         transaction, conditions = context.store.runs.transaction(), context.store.control.conditions()

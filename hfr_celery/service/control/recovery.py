@@ -11,6 +11,7 @@ from hfr_celery.core.lifecycle import ids
 from hfr_celery.core.lifecycle.recovering import Dispatch
 from hfr_celery.core.model.runs import Run
 from hfr_celery.core.phrases import counted
+from hfr_celery.errors import HfrError
 from hfr_celery.exports import files
 from hfr_celery.queues import Task
 from hfr_celery.service.campaigns import loading
@@ -33,8 +34,9 @@ def restore(context: ServiceContext) -> None:
     store.doubts.begin(is_damaged=True)
     backup = file.read()
     done = store.repair(context.archive, stamp if backup else None, backup, is_backup_ahead=is_behind)
-    if done.outdated:
-        loading.load_last(context)
+    if backup:
+        with suppress(HfrError):  # an archive that cannot be used has its own alert
+            loading.load_last(context)
     if stamp and not backup:
         file.path.replace(file.path.with_suffix(".damaged"))
     text = "Redis has lost data: it came back empty or rolled back, or a record was removed. "
@@ -45,6 +47,12 @@ def restore(context: ServiceContext) -> None:
     store.doubts.note_loss(text, done.restored_plans, is_news=done.restored > 0)
     log.warning("%s", last_loss(store))
     context.send(Task.TICK, extra=True)
+
+
+def restore_if_behind(context: ServiceContext) -> None:
+    """For what a person is about to read or change. Mere damage is left to the workers, who have the backup."""
+    if (stamp := BackupFile(context.environment).stamp()) and context.store.backups.is_behind(stamp):
+        restore(context)
 
 
 def last_loss(store: Store) -> str | None:

@@ -128,6 +128,65 @@ def test_a_retry_in_a_rolled_back_redis_keeps_the_later_results_of_its_campaign(
     assert [(run.state, run.verdict) for run in engine.runs()] == [("queued", "NotSet"), ("finished", "Pass")]
 
 
+def test_a_command_does_not_believe_a_rolled_back_redis(make_engine, client):
+    engine = make_engine(require_results=False).start(entry())
+    engine.finish()
+    roll_back, engine.lab.jobs.fate = snapshot(client), Fate.FAILS
+    operating.retry(engine.context, [1])
+    engine.finish()
+    engine.stop()
+    roll_back()
+    assert "Not ready to sign" in engine.site.hfr("report", "--exit-code", code=1).stdout
+
+
+@pytest.mark.parametrize("loss", ["empty", "rolled back"])
+def test_a_campaign_that_the_backup_still_has_stays_as_it_finished(make_engine, client, loss):
+    engine = make_engine()
+    engine.submit(entry(after=AFTER))
+    roll_back = snapshot(client)
+    engine.deliveries = lambda task: [] if task is Task.EXPORT else [0]  # so the last backup is the finish's own
+    [run] = engine.start().finish()
+    engine.stop()
+    [finished], hfr_id = engine.store.campaigns.live(), run.attempts[0].hfr_id
+
+    client.flushall() if loss == "empty" else roll_back()
+
+    engine.site.hfr("wait")
+    assert [campaign.finished_at for campaign in engine.store.campaigns.live()] == [finished.finished_at]
+    lines, _ = engine.store.runs.step_logs.load(hfr_id, "after")
+    assert lines
+
+
+def test_a_campaign_whose_runs_have_ended_is_restored_if_it_is_not_kept_yet(make_engine, client):
+    engine = make_engine()
+    recovery.back_up(engine.context)
+    engine.submit(entry())
+    operating.cancel(engine.context, [1])
+    client.flushall()
+    engine.store.check_format()
+    recovery.restore(engine.context)
+    assert [run.verdict for run in engine.runs()] == ["Cancel"]
+
+
+def test_a_campaign_that_was_opened_again_outlasts_an_emptied_redis(make_engine, client):
+    engine = make_engine().start(entry(suite=suites(2)))
+    engine.finish()
+    engine.stop()
+    operating.retry(engine.context, [2])
+    client.flushall()
+    assert [run["state"] for run in engine.site.json("runs")] == ["finished", "queued"]
+
+
+def test_the_numbers_of_a_deleted_campaign_are_not_used_again_when_redis_forgets(make_engine, client):
+    engine = make_engine().start(entry(), campaign="old")
+    engine.finish()
+    engine.stop()
+    keeping.delete(engine.context, "old")
+    client.flushall()
+    engine.store.check_format()
+    assert engine.submit(entry()).numbers == range(2, 3)
+
+
 def test_the_name_of_a_deleted_campaign_stays_free_when_redis_forgets(make_engine, client):
     engine = make_engine().start(entry(), campaign="old")
     engine.finish()
