@@ -1,6 +1,7 @@
 import http.server
 import json
 import threading
+from math import inf
 
 import pytest
 
@@ -8,6 +9,7 @@ from hfr_celery import wording
 from hfr_celery.core.forecast.facts import WhatIf
 from hfr_celery.core.forecast.summary import ALL
 from hfr_celery.service.queries.forecasting import forecast
+from hfr_celery.simulator import Timing
 from tests.sites import entry, suites
 from tests.waiting import wait_until
 
@@ -66,9 +68,13 @@ def test_the_forecast_names_the_bottleneck_and_answers_what_ifs(make_engine):
 
 
 def test_the_forecast_invents_nothing_and_learns_across_campaigns_and_branches(make_engine):
-    engine = paused(make_engine(), entry())
+    engine = paused(make_engine(lab={"timing": Timing(setup=0.15, test=inf, publish=inf)}), entry())
     assert wording.forecast(forecast(engine.store).by_campaign[ALL]).startswith("No forecast yet")
     engine.site.hfr("resume")
+    engine.reaches("running")
+    engine.landed().proceed()
+    wait_until(lambda: engine.run().attempts[0].released_at)  # or GitHub may report the end before the watcher does
+    engine.job().proceed()
     [done] = engine.finish()
     engine.site.hfr("pause")
     again = entry(repeat=3, estimate=999)
