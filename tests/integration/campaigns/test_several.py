@@ -1,6 +1,6 @@
 """Campaigns side by side, kept, and behind gates."""
 
-from datetime import UTC, datetime, timedelta
+from contextlib import suppress
 from functools import partial
 
 import pytest
@@ -17,6 +17,7 @@ from hfr_celery.service.queries.details import details
 from hfr_celery.service.queries.forecasting import forecast
 from hfr_celery.service.queries.report import report
 from hfr_celery.simulator import Fate
+from tests.integration.lab.test_quiet import window
 from tests.sites import entry, suites
 from tests.waiting import wait_until
 
@@ -59,9 +60,7 @@ def test_campaigns_take_turns_and_each_has_its_own_verdict_and_forecast(make_eng
 
 @pytest.mark.parametrize("obstacle", ["its testbed", "a quiet window"])
 def test_a_run_that_has_to_wait_does_not_use_up_its_campaigns_turns(make_engine, obstacle):
-    begins = datetime.now(UTC) + timedelta(hours=2)
-    window = {"from": f"{begins:%H:%M}", "to": f"{begins + timedelta(hours=4):%H:%M}", "zone": "UTC"}
-    engine = make_engine([("2n-icx",)] * 2, quiet_windows={"2n-icx": window})
+    engine = make_engine([("2n-icx",)] * 2, quiet_windows={"2n-icx": window(2)})
     engine.site.testcase("say", *SAY)
     held = engine.lab.machines[0].testbeds["2n-icx"]
 
@@ -117,7 +116,12 @@ def test_after_a_deletion_the_campaign_before_it_is_the_last(make_engine):
     until_unloaded(engine, "first")
     keeping.delete(engine.context, "second")
     assert "first: Finished" in engine.site.hfr("wait").stdout
-    wait_until(lambda: list(engine.site.folder.glob("oper/data.json")) and engine.site.records()[0]["number"] == 1)
+
+    def first_exported():
+        with suppress(FileNotFoundError):  # the deleted campaign's export is moved aside first
+            return engine.site.records()[0]["number"]
+
+    wait_until(lambda: first_exported() == 1)
 
 
 def test_the_results_of_a_deleted_campaign_do_not_come_back_from_its_export(make_engine):
